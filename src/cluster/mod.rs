@@ -1,0 +1,3 @@
+//! All traffic to an API server.
+
+pub(crate) mod connection;

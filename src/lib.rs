@@ -1,0 +1,6 @@
+//! Finds out which certificate signing requests work on a Kubernetes cluster.
+
+mod cluster;
+pub mod harness;
+mod model;
+mod pki;

@@ -1,0 +1,3 @@
+//! Keys, requests and certificates.
+
+pub(crate) mod authority;
