@@ -1,3 +1,4 @@
 //! All traffic to an API server.
 
+pub(crate) mod admin;
 pub(crate) mod connection;

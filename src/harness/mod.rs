@@ -1,1 +1,26 @@
 //! Throwaway clusters.
+//!
+//! [`LocalCluster`] runs real etcd, kube-apiserver and kube-controller-manager on loopback.
+//! Every function here blocks, prints nothing, and may be called from any thread, inside or
+//! outside a tokio runtime.
+//!
+//! ```no_run
+//! use csrprobe::harness::{LocalCluster, Simulation};
+//!
+//! let cluster = LocalCluster::builder().version("1.34").simulate(Simulation::Eks).start()?;
+//! println!("kubectl --kubeconfig {} get csr", cluster.kubeconfig().display());
+//! # Ok::<(), csrprobe::harness::Error>(())
+//! ```
+
+mod background;
+mod error;
+mod local;
+mod observer;
+mod process;
+mod programs;
+mod simulation;
+
+pub use error::Error;
+pub use local::{LocalBuilder, LocalCluster};
+pub use observer::Event;
+pub use simulation::Simulation;

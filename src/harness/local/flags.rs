@@ -1,0 +1,199 @@
+//! The three programs' command lines, by version and simulation.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::LocalBuilder;
+use super::ports::Ports;
+use crate::harness::simulation::eks;
+use crate::harness::{Error, Simulation};
+use crate::model::Minor;
+
+/// Flags written `--name=value`, in which `{dir}` stands for the cluster's folder.
+pub(super) struct Flags(Vec<String>);
+
+impl Flags {
+    /// Both ports need a certificate from etcd's own CA, which keeps other local users out.
+    pub(super) fn etcd(ports: Ports) -> Self {
+        let client = format!("https://127.0.0.1:{}", ports.etcd);
+        let peer = format!("https://127.0.0.1:{}", ports.etcd_peer);
+        let mut flags = Self::new(&[
+            "--data-dir={dir}/etcd",
+            &format!("--listen-client-urls={client}"),
+            &format!("--advertise-client-urls={client}"),
+            &format!("--listen-peer-urls={peer}"),
+            &format!("--initial-advertise-peer-urls={peer}"),
+            &format!("--initial-cluster=default={peer}"),
+            "--enable-grpc-gateway=false",
+            // A lone member still waits for an election, by default for up to a second.
+            "--heartbeat-interval=10",
+            "--election-timeout=100",
+        ]);
+        for side in ["", "peer-"] {
+            flags.set(&format!("{side}cert-file"), "{dir}/etcd.crt");
+            flags.set(&format!("{side}key-file"), "{dir}/etcd.key");
+            flags.set(&format!("{side}trusted-ca-file"), "{dir}/etcd-ca.crt");
+            flags.set(&format!("{side}client-cert-auth"), "true");
+        }
+        flags
+    }
+
+    pub(super) fn apiserver(options: &LocalBuilder, minor: Minor, ports: Ports) -> Self {
+        let mut flags = Self::new(&[
+            &format!("--etcd-servers=https://127.0.0.1:{}", ports.etcd),
+            "--etcd-cafile={dir}/etcd-ca.crt",
+            "--etcd-certfile={dir}/etcd-client.crt",
+            "--etcd-keyfile={dir}/etcd-client.key",
+            &format!("--secure-port={}", ports.apiserver),
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--service-cluster-ip-range=10.96.0.0/24",
+            "--cert-dir={dir}",
+            "--tls-cert-file={dir}/apiserver.crt",
+            "--tls-private-key-file={dir}/apiserver.key",
+            "--client-ca-file={dir}/ca.crt",
+            "--service-account-key-file={dir}/sa.pub",
+            "--authorization-mode=Node,RBAC",
+            "--enable-admission-plugins=NodeRestriction",
+            "--enable-bootstrap-token-auth=true",
+        ]);
+        if minor < Minor(20) {
+            flags.set("insecure-port", "0");
+        } else {
+            flags.set("service-account-issuer", "https://kubernetes.default.svc");
+            flags.set("service-account-signing-key-file", "{dir}/sa.key");
+        }
+        if (Minor(32)..=Minor(34)).contains(&minor) {
+            // With conda-forge's etcd 3.4, this feature breaks every watch without a version.
+            flags.set("feature-gates", "WatchList=false");
+        }
+        match options.simulation {
+            Some(Simulation::SplitCa) => flags.set("client-ca-file", "{dir}/both-cas.crt"),
+            Some(Simulation::TlsProxy) => flags.set("token-auth-file", "{dir}/tokens.csv"),
+            _ => {}
+        }
+        flags.overridden_by(&options.apiserver_args)
+    }
+
+    pub(super) fn controller_manager(options: &LocalBuilder, minor: Minor) -> Self {
+        let mut flags = Self::new(&[
+            "--kubeconfig={dir}/controller-manager.kubeconfig",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--root-ca-file={dir}/ca.crt",
+            "--service-account-private-key-file={dir}/sa.key",
+        ]);
+        if minor < Minor(22) {
+            flags.set("port", "0");
+        }
+        if !options.stock_rate_limits {
+            flags.set("kube-api-qps", "1000");
+            flags.set("kube-api-burst", "1000");
+        }
+
+        let mut controllers =
+            "csrapproving,csrcleaner,root-ca-cert-publisher,serviceaccount,namespace".to_owned();
+        if options.simulation != Some(Simulation::NoSigner) {
+            controllers.push_str(",csrsigning");
+        }
+        flags.set("controllers", &controllers);
+
+        let mut lifetime = options.certificate_lifetime;
+        match options.simulation {
+            Some(Simulation::NoSigner) => {}
+            Some(Simulation::SplitCa | Simulation::UntrustedSigner) => flags.sign("", "signer-ca"),
+            Some(Simulation::Eks) => {
+                flags.sign("kubelet-client-", "ca");
+                if minor < Minor(22) {
+                    flags.sign("legacy-unknown-", "ca");
+                }
+                lifetime = Some(eks::longest_lifetime(lifetime));
+            }
+            _ => flags.sign("", "ca"),
+        }
+        if let Some(lifetime) = lifetime {
+            flags.limit_lifetime(lifetime, minor);
+        }
+        flags.overridden_by(&options.controller_manager_args)
+    }
+
+    /// Refuses a caller's argument that is not one whole flag.
+    pub(super) fn check<'a>(args: impl IntoIterator<Item = &'a String>) -> Result<(), Error> {
+        let is_flag = |arg: &str| {
+            arg.starts_with("--") && !name(arg).is_empty() && !name(arg).contains(' ')
+        };
+        args.into_iter().find(|arg| !is_flag(arg)).map_or(Ok(()), |arg| Err(Error::BadFlag(arg.clone())))
+    }
+
+    pub(super) fn args(&self, dir: &Path) -> Vec<String> {
+        self.0.iter().map(|flag| flag.replace("{dir}", &dir.to_string_lossy())).collect()
+    }
+
+    /// The last value given to a flag.
+    pub(super) fn get(&self, wanted: &str) -> Option<&str> {
+        let flag = self.0.iter().rfind(|flag| name(flag) == wanted)?;
+        Some(flag.split_once('=').map_or("true", |(_, value)| value))
+    }
+
+    /// Whether a controller manager with these flags runs the controller that has these names.
+    pub(super) fn runs(&self, names: [&str; 2]) -> bool {
+        let listed: Vec<&str> = self.get("controllers").unwrap_or("*").split(',').collect();
+        let mention = listed.iter().find(|item| names.contains(&item.trim_start_matches('-')));
+        mention.map_or(listed.contains(&"*"), |item| !item.starts_with('-'))
+    }
+
+    fn new(flags: &[&str]) -> Self {
+        Self(flags.iter().map(|&flag| flag.into()).collect())
+    }
+
+    fn set(&mut self, flag: &str, value: &str) {
+        self.0.retain(|existing| name(existing) != flag);
+        self.0.push(format!("--{flag}={value}"));
+    }
+
+    /// Gives one signer, or with an empty prefix all of them, a CA.
+    fn sign(&mut self, prefix: &str, ca: &str) {
+        self.set(&format!("cluster-signing-{prefix}cert-file"), &format!("{{dir}}/{ca}.crt"));
+        self.set(&format!("cluster-signing-{prefix}key-file"), &format!("{{dir}}/{ca}.key"));
+    }
+
+    fn limit_lifetime(&mut self, lifetime: Duration, minor: Minor) {
+        let prefix = if minor < Minor(19) { "experimental-" } else { "" };
+        // Before 1.22 the duration counts from a start that lies five minutes back.
+        let backdating = if minor < Minor(22) { 300 } else { 0 };
+        let seconds = lifetime.as_secs().max(1).saturating_add(backdating);
+        self.set(&format!("{prefix}cluster-signing-duration"), &format!("{seconds}s"));
+    }
+
+    fn overridden_by(mut self, args: &[String]) -> Self {
+        self.0.retain(|default| args.iter().all(|arg| name(arg) != name(default)));
+        let has_value = |arg: &&String| !matches!(arg.split_once('='), Some((_, "")));
+        self.0.extend(args.iter().filter(has_value).cloned());
+        self
+    }
+}
+
+fn name(flag: &str) -> &str {
+    flag.split_once('=').map_or(flag, |(name, _)| name).trim_start_matches('-')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_callers_flag_replaces_removes_or_adds() {
+        let given = ["--a={dir}/x", "--b=", "--d", "--e=1", "--e=k=", "--f="].map(String::from);
+        let flags = Flags::new(&["--a=1", "--b=2", "--c=3"]).overridden_by(&given);
+        assert_eq!(flags.args(Path::new("/d")), ["--c=3", "--a=/d/x", "--d", "--e=1", "--e=k="]);
+    }
+
+    #[test]
+    fn reads_a_list_of_controllers() {
+        for (list, runs) in [("*", true), ("*,-old", false), ("new,x", true), ("x", false)] {
+            let flags = Flags::new(&[&format!("--controllers={list}")]);
+            assert_eq!(flags.runs(["old", "new"]), runs, "{list}");
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! Downloading the official Kubernetes and etcd releases, checked against their checksums.
+
+use std::env::{self, consts};
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::net::IpAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::mpsc::{self, SyncSender};
+use std::time::Duration;
+
+use aws_lc_rs::digest;
+use ureq::tls::{RootCerts, TlsConfig};
+
+use super::{APISERVER, CONTROLLER_MANAGER, ETCD, Release, Wanted};
+use crate::harness::error::{Context, Error};
+use crate::harness::observer::{Event, Observer};
+
+/// One etcd serves every Kubernetes version.
+pub(super) const ETCD_VERSION: &str = "v3.5.21";
+
+const SILENCE: Duration = Duration::from_secs(30);
+const TEXT_LIMIT: usize = 1 << 20;
+
+/// Base URLs, without a trailing slash.
+pub(super) struct Mirrors {
+    pub(super) kubernetes: String,
+    pub(super) etcd: String,
+}
+
+impl Mirrors {
+    pub(super) fn from_environment() -> Self {
+        let base = |variable, default: &str| {
+            let named = env::var(variable).ok().filter(|url| !url.is_empty());
+            named.as_deref().unwrap_or(default).trim_end_matches('/').into()
+        };
+        Self {
+            kubernetes: base("CSRPROBE_KUBERNETES_MIRROR", "https://dl.k8s.io/release"),
+            etcd: base("CSRPROBE_ETCD_MIRROR", "https://github.com/etcd-io/etcd/releases/download"),
+        }
+    }
+
+    /// Leaves the three programs in `into`. After an error, nothing there may be used.
+    pub(super) fn download(&self, wanted: Wanted, into: &Path, observer: &Observer) -> Result<(), Error> {
+        let arch = architecture(consts::OS, consts::ARCH)?;
+        let release = self.resolve(wanted, observer)?;
+        for program in [APISERVER, CONTROLLER_MANAGER] {
+            let url = format!("{}/v{release}/bin/linux/{arch}/{program}", self.kubernetes);
+            let mut file = executable(&into.join(program))?;
+            save(&url, &format!("{url}.sha256"), &mut file, observer)?;
+        }
+
+        let base = format!("{}/{ETCD_VERSION}", self.etcd);
+        let url = format!("{base}/etcd-{ETCD_VERSION}-linux-{arch}.tar.gz");
+        let mut archive = tempfile::tempfile_in(into).cannot("create a file for etcd")?;
+        save(&url, &format!("{base}/SHA256SUMS"), &mut archive, observer)?;
+        unpack_etcd(archive, executable(&into.join(ETCD))?).cannot(format!("unpack {}", shown(&url)))
+    }
+
+    fn resolve(&self, wanted: Wanted, observer: &Observer) -> Result<Release, Error> {
+        let url = match wanted {
+            Wanted::Exactly(release) => return Ok(release),
+            Wanted::Minor(minor) => format!("{}/stable-{minor}.txt", self.kubernetes),
+            Wanted::Any => format!("{}/stable.txt", self.kubernetes),
+        };
+        Release::parse(text(&url, observer)?.trim())
+            .filter(|&release| wanted.accepts(release))
+            .ok_or(format!("it names no release of {wanted}"))
+            .cannot(format!("use {}", shown(&url)))
+    }
+}
+
+/// The name that the releases give to a processor.
+pub(super) fn architecture(os: &str, arch: &str) -> Result<&'static str, Error> {
+    match (os, arch) {
+        ("linux", "x86_64") => Ok("amd64"),
+        ("linux", "aarch64") => Ok("arm64"),
+        ("linux", "powerpc64") if cfg!(target_endian = "little") => Ok("ppc64le"),
+        ("linux", "s390x") => Ok("s390x"),
+        _ => Err(format!("Kubernetes releases no control plane for {os} on {arch}")).cannot("download"),
+    }
+}
+
+/// Writes `url` to `file`, and checks it against the checksums at `sums_url`.
+fn save(url: &str, sums_url: &str, file: &mut File, observer: &Observer) -> Result<(), Error> {
+    let name = url.rsplit('/').next().unwrap_or(url);
+    let expected = checksum(&text(sums_url, observer)?, name)
+        .ok_or(format!("it has no SHA-256 checksum for {name}"))
+        .cannot(format!("use {}", shown(sums_url)))?;
+    let mut hash = digest::Context::new(&digest::SHA256);
+    let mut done = 0;
+    fetch(url, observer, |bytes, total| {
+        hash.update(bytes);
+        done += bytes.len() as u64;
+        observer.emit(Event::Downloading { what: name.into(), done, total });
+        file.write_all(bytes)
+    })?;
+    let found = hex::encode(hash.finish());
+    if found != expected {
+        let problem = format!("its checksum is {found}, but {expected} is published");
+        return Err(Error::failed(format!("use {}", shown(url)), problem));
+    }
+    Ok(())
+}
+
+/// Reads a lone checksum, or picks one from the output of `sha256sum`.
+fn checksum(sums: &str, name: &str) -> Option<String> {
+    sums.lines().find_map(|line| {
+        let mut words = line.split_whitespace();
+        let sum = words.next().filter(|sum| hex::decode_to_slice(sum, &mut [0; 32]).is_ok())?;
+        let applies = words.next().is_none_or(|file| file.rsplit(['/', '*']).next() == Some(name));
+        applies.then(|| sum.to_ascii_lowercase())
+    })
+}
+
+fn text(url: &str, observer: &Observer) -> Result<String, Error> {
+    let mut body = Vec::new();
+    fetch(url, observer, |bytes, _| {
+        body.extend_from_slice(bytes);
+        if body.len() > TEXT_LIMIT { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(()) }
+    })?;
+    Ok(String::from_utf8_lossy(&body).into())
+}
+
+/// Some bytes of a body, and the whole body's length if it is known.
+type Piece = (Vec<u8>, Option<u64>);
+
+/// Hands a body to `take` in pieces. Another thread reads it, so that a silent server cannot
+/// delay cancellation.
+fn fetch(
+    url: &str,
+    observer: &Observer,
+    mut take: impl FnMut(&[u8], Option<u64>) -> io::Result<()>,
+) -> Result<(), Error> {
+    let action = format!("download {}", shown(url));
+    let (sender, receiver) = mpsc::sync_channel(4);
+    let url = url.to_owned();
+    let reader = std::thread::Builder::new().spawn(move || read(&url, &sender)).cannot(&action)?;
+    while let Some((bytes, total)) = observer.receive(&receiver)? {
+        take(&bytes, total).cannot(&action)?;
+    }
+    reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).cannot(action)
+}
+
+fn read(url: &str, pieces: &SyncSender<Piece>) -> Result<(), ureq::Error> {
+    let body = agent(url).get(url).call()?.into_body();
+    let total = body.content_length();
+    let mut reader = body.into_reader();
+    loop {
+        let mut bytes = Vec::new();
+        let length = reader.by_ref().take(256 << 10).read_to_end(&mut bytes)?;
+        if length == 0 || pieces.send((bytes, total)).is_err() {
+            return Ok(());
+        }
+    }
+}
+
+fn agent(url: &str) -> ureq::Agent {
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let tls = TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(provider)
+        .root_certs(RootCerts::PlatformVerifier);
+    let config = ureq::Agent::config_builder()
+        .tls_config(tls.build())
+        .https_only(url.starts_with("https:"))
+        .user_agent(concat!("csrprobe/", env!("CARGO_PKG_VERSION")))
+        .timeout_resolve(Some(SILENCE))
+        .timeout_connect(Some(SILENCE))
+        .timeout_per_read(Some(SILENCE));
+    if is_loopback(url) { config.proxy(None) } else { config }.build().new_agent()
+}
+
+fn is_loopback(url: &str) -> bool {
+    let uri = url.parse::<http::Uri>().unwrap_or_default();
+    let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+}
+
+/// A URL without the password that a mirror's may hold.
+fn shown(url: &str) -> String {
+    match (url.split_once("://"), url.rsplit_once('@')) {
+        (Some((scheme, _)), Some((_, rest))) => format!("{scheme}://{rest}"),
+        _ => url.into(),
+    }
+}
+
+fn executable(path: &Path) -> Result<File, Error> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o755);
+    options.write(true).create_new(true).open(path).cannot(format!("write {}", path.display()))
+}
+
+/// Copies out the one program, so no path in the archive is ever written to.
+fn unpack_etcd(mut archive: File, mut program: File) -> io::Result<()> {
+    archive.rewind()?;
+    for entry in tar::Archive::new(flate2::read::GzDecoder::new(archive)).entries()? {
+        let mut entry = entry?;
+        if entry.header().entry_type().is_file() && entry.path()?.ends_with(ETCD) {
+            return io::copy(&mut entry, &mut program).map(drop);
+        }
+    }
+    Err(io::Error::other("it holds no etcd"))
+}

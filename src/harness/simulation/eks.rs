@@ -1,0 +1,131 @@
+//! The two signers of the `eks` simulation that kube-controller-manager cannot play.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures::{StreamExt, TryStreamExt, future, stream};
+use serde_json::{Value, json};
+
+use crate::cluster::admin::{Admin, Error};
+use crate::pki::authority::{Authority, Pkcs10, Terms};
+
+const REQUESTS: &str = "/apis/certificates.k8s.io/v1/certificatesigningrequests";
+const APP_SERVING: &str = "beta.eks.amazonaws.com/app-serving";
+const KUBELET_SERVING: &str = "kubernetes.io/kubelet-serving";
+const SERVING_USAGES: [&str; 3] = ["digital signature", "key encipherment", "server auth"];
+
+/// Answers on their way to the API server at once. They set out in order of approval.
+const IN_FLIGHT: usize = 16;
+
+/// 45 days, unless the caller wants less.
+pub(in crate::harness) fn longest_lifetime(wanted: Option<Duration>) -> Duration {
+    wanted.unwrap_or(Duration::MAX).min(Duration::from_hours(45 * 24))
+}
+
+/// Signs for as long as it is polled, through restarts of the API server.
+pub(in crate::harness) async fn serve(admin: Admin, ca: Arc<Authority>, longest: Duration) {
+    let signer = Signer { admin, ca, longest };
+    future::join(signer.serve(APP_SERVING), signer.serve(KUBELET_SERVING)).await;
+}
+
+struct Signer {
+    admin: Admin,
+    ca: Arc<Authority>,
+    longest: Duration,
+}
+
+impl Signer {
+    async fn serve(&self, name: &str) {
+        loop {
+            // Whatever ended the watch, a new list finds the requests that are still unanswered.
+            let _ = self.list_and_watch(name).await;
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    }
+
+    async fn list_and_watch(&self, name: &str) -> Result<(), Error> {
+        let path = format!("{REQUESTS}?fieldSelector=spec.signerName%3D{name}");
+        let list = self.admin.get(&path).await?;
+        let mut backlog = list["items"].as_array().cloned().unwrap_or_default();
+        // Approval is the last change to a waiting request, and etcd numbers changes in order.
+        backlog.sort_by_key(|request| text(&request["metadata"]["resourceVersion"]).parse::<u64>().ok());
+
+        let since = text(&list["metadata"]["resourceVersion"]);
+        let events = self.admin.watch(&format!("{path}&watch=true&resourceVersion={since}")).await?;
+        let changes = events.try_filter_map(|mut event| {
+            let changed = matches!(text(&event["type"]), "ADDED" | "MODIFIED");
+            future::ok(changed.then(|| event["object"].take()))
+        });
+        stream::iter(backlog)
+            .map(Ok)
+            .chain(changes)
+            .try_filter_map(|request| future::ok(self.answered(request)))
+            .map_ok(|request| self.store(request))
+            .try_buffered(IN_FLIGHT)
+            .try_collect()
+            .await
+    }
+
+    /// The request with its new status, or `None` to leave it as it is.
+    fn answered(&self, mut request: Value) -> Option<Value> {
+        let conditions = request["status"]["conditions"].as_array()?;
+        let has = |kind: &str| conditions.iter().any(|condition| condition["type"] == kind);
+        if !has("Approved") || has("Failed") || request["status"]["certificate"].is_string() {
+            return None;
+        }
+        match self.decide(&request["spec"])? {
+            Ok(certificate) => {
+                request["status"]["certificate"] = BASE64_STANDARD.encode(certificate).into();
+            }
+            Err(message) => request["status"]["conditions"].as_array_mut()?.push(json!({
+                "type": "Failed", "status": "True",
+                "reason": "SignerValidationFailure", "message": message,
+            })),
+        }
+        Some(request)
+    }
+
+    /// A certificate, the reason for refusing one, or `None` for a stall.
+    fn decide(&self, spec: &Value) -> Option<Result<String, String>> {
+        let usages: Vec<&str> = spec["usages"].as_array()?.iter().map(text).collect();
+        let only_serves = usages.iter().all(|usage| SERVING_USAGES.contains(usage));
+        let request = Pkcs10::from_pem(&BASE64_STANDARD.decode(text(&spec["request"])).ok()?).ok()?;
+        if spec["signerName"] == KUBELET_SERVING {
+            if !(only_serves && usages.contains(&"server auth") && is_from_that_node(spec, &request)) {
+                return None;
+            }
+        } else if !only_serves {
+            let usages = usages.join(" ");
+            return Some(Err(format!("invalid usages for eks app serving certificate: [{usages}]")));
+        }
+        let wanted = spec["expirationSeconds"].as_u64().map_or(Duration::MAX, Duration::from_secs);
+        let terms = Terms {
+            lifetime: wanted.min(self.longest),
+            digital_signature: usages.contains(&"digital signature"),
+            key_encipherment: usages.contains(&"key encipherment"),
+        };
+        Some(self.ca.sign_serving(&request, &terms).map_err(|error| error.to_string()))
+    }
+
+    async fn store(&self, request: Value) -> Result<(), Error> {
+        let path = format!("{REQUESTS}/{}/status", text(&request["metadata"]["name"]));
+        match self.admin.put(&path, &request).await {
+            // Deleted, changed since (its event is coming), or refused for good: go on to the rest.
+            Err(error) if matches!(error.code(), Some(400..429)) => Ok(()),
+            stored => stored.map(drop),
+        }
+    }
+}
+
+fn is_from_that_node(spec: &Value, request: &Pkcs10) -> bool {
+    let in_nodes = |groups: &Vec<Value>| groups.iter().any(|group| group == "system:nodes");
+    request.common_name.starts_with("system:node:")
+        && request.organizations == ["system:nodes"]
+        && spec["username"] == request.common_name
+        && spec["groups"].as_array().is_some_and(in_nodes)
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
