@@ -2,5 +2,6 @@
 
 mod cluster;
 pub mod harness;
+mod input;
 mod model;
 mod pki;

@@ -1,0 +1,48 @@
+//! What the process's surroundings say, gathered once so that tests can supply their own.
+
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::io::{IsTerminal, stderr, stdin};
+use std::path::PathBuf;
+use std::time::Duration;
+
+#[derive(Clone, Default)]
+pub(super) struct Environment {
+    pub(super) variables: HashMap<OsString, OsString>,
+    /// Whether a person could see a plugin's prompt and answer it.
+    pub(super) terminal: bool,
+    /// Replaces the time that a plugin is given.
+    pub(super) plugin_deadline: Option<Duration>,
+}
+
+impl Environment {
+    pub(super) fn of_process() -> Self {
+        Self {
+            variables: std::env::vars_os().collect(),
+            terminal: stdin().is_terminal() && stderr().is_terminal(),
+            plugin_deadline: None,
+        }
+    }
+
+    /// A variable's value. Empty counts as unset, as it does for kubectl.
+    pub(super) fn get(&self, name: &str) -> Option<&OsStr> {
+        let named = |key: &OsString| key == name || cfg!(windows) && key.eq_ignore_ascii_case(name);
+        let (_, value) = self.variables.iter().find(|(key, _)| named(key))?;
+        Some(value.as_os_str()).filter(|value| !value.is_empty())
+    }
+
+    pub(super) fn text(&self, name: &str) -> Option<String> {
+        Some(self.get(name)?.to_string_lossy().into_owned())
+    }
+
+    /// Where kubectl looks for `.kube/config`, in order.
+    pub(super) fn homes(&self) -> Vec<PathBuf> {
+        let mut homes = vec![self.get("HOME").map(PathBuf::from)];
+        if cfg!(windows) {
+            let parts = self.text("HOMEDRIVE").zip(self.text("HOMEPATH"));
+            homes.push(parts.map(|(drive, path)| PathBuf::from(drive + &path)));
+            homes.push(self.get("USERPROFILE").map(PathBuf::from));
+        }
+        homes.into_iter().flatten().collect()
+    }
+}

@@ -1,0 +1,295 @@
+//! Choosing a context and turning its cluster and user into checked settings, by kubectl's
+//! precedence. Where kubectl would guess at another cluster or identity, this is an error.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
+use http::HeaderMap;
+use jiff::Timestamp;
+use rustls::sign::CertifiedKey;
+use serde_json::{Value, json};
+
+use super::credentials::{Credentials, Impersonation, Secrets, TokenFile};
+use super::environment::Environment;
+use super::error::ConfigError;
+use super::kubeconfig::{Entry, Kubeconfig, read_referenced};
+use super::plugin::Plugin;
+use super::proxy::Proxy;
+use super::schema::{AuthProvider, Cluster, Context, User};
+use super::tls::{self, Trust};
+use super::transport::Route;
+use super::url::Url;
+
+const SERVICE_ACCOUNT_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+const SCHEMES: [&str; 2] = ["https", "http"];
+
+/// All that a context says.
+pub(super) struct Target {
+    pub(super) context: String,
+    pub(super) route: Arc<Route>,
+    pub(super) credentials: Arc<Credentials>,
+    pub(super) impersonation: HeaderMap,
+    pub(super) secrets: Secrets,
+}
+
+impl Target {
+    pub(super) fn resolve(
+        environment: &Environment,
+        kubeconfig: Option<&Path>,
+        context: Option<&str>,
+    ) -> Result<Self, ConfigError> {
+        let context = context.filter(|name| !name.is_empty());
+        let host = environment.text("KUBERNETES_SERVICE_HOST");
+        let service = host.zip(environment.text("KUBERNETES_SERVICE_PORT"));
+        match (Kubeconfig::load(kubeconfig, environment), context, service) {
+            (Err(ConfigError::Absent(_)), None, Some((host, port))) => {
+                Self::in_cluster(&host, &port, environment).map_err(|problem| {
+                    ConfigError::invalid("no kubeconfig, and no in-cluster access", problem)
+                })
+            }
+            (config, ..) => Self::of_context(&config?, context, environment),
+        }
+    }
+
+    fn of_context(
+        config: &Kubeconfig,
+        name: Option<&str>,
+        environment: &Environment,
+    ) -> Result<Self, ConfigError> {
+        let (name, context) = choose_context(config, name)?;
+        let undefined = |kind, name| context.error(format!("its {kind} {name:?} is not defined"));
+
+        let cluster = context.value.cluster.or_empty();
+        let cluster = config.clusters.get(cluster).ok_or_else(|| match cluster {
+            "" => context.error("it names no cluster"),
+            name => undefined("cluster", name),
+        })?;
+        let secrets = Secrets::default();
+        let (route, cluster_info) = route(cluster, environment, &secrets)?;
+
+        let nobody = Entry::default();
+        let user = context.value.user.or_empty();
+        let user = match config.users.get(user) {
+            Some(user) => user,
+            None if user.is_empty() || !route.server.is_tls() => &nobody,
+            None => return Err(undefined("user", user)),
+        };
+        let credentials = match (&route.server.login, route.server.is_tls()) {
+            (None, true) => credentials(user, cluster_info, environment, &secrets)?,
+            // As in kubectl, a user's credentials never travel in the clear, and a login in the
+            // URL takes the place of a token.
+            (None, false) => Credentials::fixed(None, None),
+            (Some((name, password)), _) => {
+                Credentials::fixed(Some(secrets.basic(name, password)), certificate(user)?)
+            }
+        };
+        Ok(Self {
+            context: name.to_owned(),
+            route: Arc::new(route),
+            credentials: Arc::new(credentials),
+            impersonation: impersonation(user)?,
+            secrets,
+        })
+    }
+
+    fn in_cluster(host: &str, port: &str, environment: &Environment) -> Result<Self, String> {
+        let folder = environment.get("CSRPROBE_SERVICE_ACCOUNT_DIR");
+        let folder = PathBuf::from(folder.unwrap_or(SERVICE_ACCOUNT_DIR.as_ref()));
+        let token = folder.join("token");
+        if !token.exists() {
+            return Err(format!("{} does not exist", token.display()));
+        }
+        let authority = folder.join("ca.crt");
+        let pem = read_referenced(&authority).map_err(|error| error.to_string())?;
+        let trust = Trust::of_authorities(pem.as_bytes())
+            .map_err(|problem| format!("{} {problem}", authority.display()))?;
+
+        let server = match host.contains(':') {
+            true => format!("https://[{host}]:{port}"),
+            false => format!("https://{host}:{port}"),
+        };
+        let server = Url::parse(&server, &SCHEMES)
+            .map_err(|problem| format!("KUBERNETES_SERVICE_HOST with its port {problem}"))?;
+        let secrets = Secrets::default();
+        let proxy = Proxy::choose(None, &server, environment, &secrets)?;
+        let token = TokenFile::new(token, None, secrets.clone());
+        Ok(Self {
+            context: "in-cluster".into(),
+            route: Arc::new(Route::new(server, None, trust, proxy)?),
+            credentials: Arc::new(Credentials::TokenFile(token)),
+            impersonation: HeaderMap::new(),
+            secrets,
+        })
+    }
+}
+
+fn choose_context<'a>(
+    config: &'a Kubeconfig,
+    name: Option<&'a str>,
+) -> Result<(&'a str, &'a Entry<Context>), ConfigError> {
+    const SHOWN: usize = 10;
+    let name = name.or(config.current_context.as_deref());
+    if let Some(found) = name.and_then(|name| Some((name, config.contexts.get(name)?))) {
+        return Ok(found);
+    }
+    let mut known: Vec<_> = config.contexts.keys().collect();
+    if let Some(name) = name.filter(|name| name.len() < 256) {
+        known.sort_by_cached_key(|known| strsim::levenshtein(name, known));
+    }
+    let shown: Vec<_> = known.iter().take(SHOWN).map(|n| format!("{n:?}")).collect();
+    let choices = match known.len() {
+        0 => "it has no contexts".to_owned(),
+        1..=SHOWN => format!("--context can be {}", shown.join(", ")),
+        all => format!("--context can be {} or {} more", shown.join(", "), all - SHOWN),
+    };
+    Err(config.error(match name {
+        Some(name) => format!("no context is named {name:?}; {choices}"),
+        None => format!("no current-context is set; {choices}"),
+    }))
+}
+
+/// The way to a cluster, and the description of it that a plugin may ask for.
+fn route(
+    entry: &Entry<Cluster>,
+    environment: &Environment,
+    secrets: &Secrets,
+) -> Result<(Route, Value), ConfigError> {
+    let cluster = &entry.value;
+    let server = cluster.server.get();
+    let server = server.ok_or_else(|| entry.error("it has no server"))?;
+    let server =
+        Url::parse(server, &SCHEMES).map_err(|problem| entry.error(format!("server {problem}")))?;
+    let proxy = Proxy::choose(cluster.proxy_url.get(), &server, environment, secrets)
+        .map_err(|problem| entry.error(problem))?;
+
+    let authority = entry.pem(
+        "certificate-authority",
+        &cluster.certificate_authority,
+        &cluster.certificate_authority_data,
+    )?;
+    let trust = match (&authority, cluster.insecure_skip_tls_verify == Some(true)) {
+        (Some(_), true) => {
+            Err("certificate-authority and insecure-skip-tls-verify are both set; keep one".into())
+        }
+        (Some(pem), false) => {
+            Trust::of_authorities(pem).map_err(|problem| format!("certificate-authority {problem}"))
+        }
+        (None, true) => Ok(Trust::anything()),
+        (None, false) => Ok(Trust::of_system(environment)),
+    };
+    let route = trust
+        .and_then(|trust| Route::new(server, cluster.tls_server_name.get(), trust, proxy))
+        .map_err(|problem| entry.error(problem))?;
+    Ok((route, cluster_info(cluster, authority)))
+}
+
+fn cluster_info(cluster: &Cluster, authority: Option<Vec<u8>>) -> Value {
+    let mut extensions = cluster.extensions.iter().flatten();
+    let config = extensions.find(|e| e.name.get() == Some("client.authentication.k8s.io/exec"));
+    let mut info = json!({
+        "server": cluster.server.get(),
+        "tls-server-name": cluster.tls_server_name.get(),
+        "insecure-skip-tls-verify": cluster.insecure_skip_tls_verify.filter(|&set| set),
+        "certificate-authority-data": authority.map(|pem| BASE64_STANDARD.encode(pem)),
+        "proxy-url": cluster.proxy_url.get(),
+        "disable-compression": cluster.disable_compression.filter(|&set| set),
+    });
+    if let Some(fields) = info.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    info["config"] = json!(config.map(|config| &config.extension));
+    info
+}
+
+/// A certificate goes with whichever header comes first of token file, token, password and
+/// auth-provider. A plugin runs only if there is none of these.
+fn credentials(
+    entry: &Entry<User>,
+    cluster_info: Value,
+    environment: &Environment,
+    secrets: &Secrets,
+) -> Result<Credentials, ConfigError> {
+    let user = &entry.value;
+    let has_password = user.username.get().or(user.password.get()).is_some();
+    if has_password && user.token.get().or(user.token_file.get()).is_some() {
+        return Err(entry.error("a token and a username or password are both set; keep one"));
+    }
+    if user.exec.is_some() && user.auth_provider.is_some() {
+        return Err(entry.error("exec and auth-provider are both set; keep one"));
+    }
+    let certificate = certificate(entry)?;
+    if let Some(path) = user.token_file.get() {
+        let file = TokenFile::new(entry.path("tokenFile", path)?, certificate, secrets.clone());
+        return Ok(Credentials::TokenFile(file));
+    }
+
+    let authorization = if let Some(token) = user.token.get() {
+        Some(secrets.bearer(token))
+    } else if let Some(name) = user.username.get() {
+        Some(Ok(secrets.basic(name, user.password.or_empty())))
+    } else {
+        let provider = user.auth_provider.as_ref();
+        provider.map(|provider| secrets.bearer(provider_token(provider)?))
+    };
+    let authorization = authorization.transpose().map_err(|p| entry.error(p))?;
+    match &user.exec {
+        Some(exec) if authorization.is_none() && certificate.is_none() => {
+            Plugin::new(exec, entry, cluster_info, environment, secrets).map(Credentials::Plugin)
+        }
+        _ => Ok(Credentials::fixed(authorization, certificate)),
+    }
+}
+
+fn certificate(entry: &Entry<User>) -> Result<Option<Arc<CertifiedKey>>, ConfigError> {
+    let user = &entry.value;
+    let (file, data) = (&user.client_certificate, &user.client_certificate_data);
+    let Some(chain) = entry.pem("client-certificate", file, data)? else {
+        return Ok(None);
+    };
+    let key = entry.pem("client-key", &user.client_key, &user.client_key_data)?;
+    let key = key.ok_or_else(|| entry.error("client-certificate needs a client-key"))?;
+    let certificate = tls::certificate_from_pem(&chain, &key);
+    certificate.map(Some).map_err(|problem| entry.error(problem))
+}
+
+/// Refreshing an OIDC token rotates the refresh token, and so means rewriting the user's
+/// kubeconfig. That is left to kubectl.
+fn provider_token(provider: &AuthProvider) -> Result<&str, String> {
+    const REFRESH: &str = "refreshing it is not supported; run any kubectl command first";
+    let name = provider.name.or_empty();
+    if name != "oidc" {
+        return Err(format!(
+            "auth-provider {name:?} is not supported; use an exec plugin, such as \
+             gke-gcloud-auth-plugin or kubelogin"
+        ));
+    }
+    let config = provider.config.as_ref();
+    let token = config.and_then(|config| config.get("id-token")?.get());
+    let token =
+        token.ok_or_else(|| format!("auth-provider oidc has no id-token, and {REFRESH}"))?;
+    let expires = token.split('.').nth(1).and_then(|claims| {
+        let claims = BASE64_URL_SAFE_NO_PAD.decode(claims).ok()?;
+        serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_f64()
+    });
+    match expires {
+        Some(expires) if expires > Timestamp::now().as_second() as f64 => Ok(token),
+        Some(_) => Err(format!("the oidc id-token has expired, and {REFRESH}")),
+        None => Err("the oidc id-token is not a JWT with an expiry".into()),
+    }
+}
+
+fn impersonation(entry: &Entry<User>) -> Result<HeaderMap, ConfigError> {
+    let user = &entry.value;
+    let asked = Impersonation {
+        user: user.as_user.or_empty(),
+        uid: user.as_uid.get(),
+        groups: user.as_groups.as_deref().unwrap_or_default(),
+        extra: user.as_user_extra.as_ref().filter(|map| !map.is_empty()),
+    };
+    match asked {
+        Impersonation { user: "", uid: None, groups: [], extra: None } => Ok(HeaderMap::new()),
+        _ => asked.headers().map_err(|problem| entry.error(problem)),
+    }
+}

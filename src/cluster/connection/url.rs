@@ -1,0 +1,61 @@
+//! The URL of a server or proxy, with its user info split off so that it is never printed.
+
+use http::Uri;
+use percent_encoding::percent_decode_str;
+
+pub(super) struct Url {
+    pub(super) scheme: String,
+    /// A name or an address, without the brackets of IPv6.
+    pub(super) host: String,
+    pub(super) port: u16,
+    /// Scheme, host and port as written, and any path, without a trailing slash.
+    pub(super) base: String,
+    /// Scheme, host and port, the port always spelled out.
+    pub(super) origin: Uri,
+    /// The user name and password.
+    pub(super) login: Option<(String, String)>,
+}
+
+impl Url {
+    /// The error is a predicate, such as "has no host". It never quotes `text`.
+    pub(super) fn parse(text: &str, schemes: &[&str]) -> Result<Self, String> {
+        const INVALID: &str = "is not a valid URL";
+        let scheme = text.split_once("://").map(|(s, _)| s.to_ascii_lowercase());
+        let Some(scheme) = scheme.filter(|scheme| schemes.contains(&scheme.as_str())) else {
+            return Err(format!("must start with {}://", schemes.join(":// or ")));
+        };
+        let uri: Uri = text.parse().map_err(|_| INVALID)?;
+        let authority = uri.authority().ok_or("has no host")?;
+        let (login, address) = match authority.as_str().rsplit_once('@') {
+            Some((login, address)) => (Some(login), address),
+            None => (None, authority.as_str()),
+        };
+        let host = authority.host();
+        if host.is_empty() {
+            return Err("has no host".into());
+        }
+        let port = match (address.strip_prefix(host).ok_or(INVALID)?, scheme.as_str()) {
+            ("" | ":", "https") => 443,
+            ("" | ":", "http") => 80,
+            ("" | ":", _) => 1080,
+            _ => authority.port_u16().ok_or("has an invalid port")?,
+        };
+        let decode = |part| percent_decode_str(part).decode_utf8_lossy().into_owned();
+        let origin = format!("{scheme}://{host}:{port}");
+        Ok(Self {
+            host: host.trim_matches(['[', ']']).to_owned(),
+            port,
+            base: format!("{scheme}://{address}{}", uri.path().trim_end_matches('/')),
+            origin: origin.parse().map_err(|_| INVALID)?,
+            login: login.map(|login| {
+                let (user, password) = login.split_once(':').unwrap_or((login, ""));
+                (decode(user), decode(password))
+            }),
+            scheme,
+        })
+    }
+
+    pub(super) fn is_tls(&self) -> bool {
+        self.scheme == "https"
+    }
+}

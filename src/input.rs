@@ -1,0 +1,127 @@
+//! The one place where a user's file becomes text: its size limit and its encoding.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use encoding_rs::{DecoderResult, Encoding, UTF_8};
+
+/// Reads a file as UTF-8, or as UTF-16 if it starts with that byte order mark.
+pub(crate) fn read_text(path: &Path, limit_bytes: u64) -> Result<String, InputError> {
+    let name = path.display().to_string();
+    match File::open(path) {
+        Ok(file) => read_text_from(file, &name, limit_bytes),
+        Err(cause) => Err(InputError::Unreadable { name, cause }),
+    }
+}
+
+/// Like [`read_text`], for a stream that errors call `name`. Reads at most one byte past the limit.
+pub(crate) fn read_text_from(
+    reader: impl Read,
+    name: &str,
+    limit_bytes: u64,
+) -> Result<String, InputError> {
+    let name = name.to_owned();
+    let mut bytes = Vec::new();
+    let mut limited = reader.take(limit_bytes.saturating_add(1));
+    if let Err(cause) = limited.read_to_end(&mut bytes) {
+        return Err(InputError::Unreadable { name, cause });
+    }
+    if bytes.len() as u64 > limit_bytes {
+        return Err(InputError::TooLarge { name, limit_bytes });
+    }
+
+    let (encoding, mark) = Encoding::for_bom(&bytes).unwrap_or((UTF_8, 0));
+    let mut decoder = encoding.new_decoder_without_bom_handling();
+    let Some(capacity) = decoder.max_utf8_buffer_length_without_replacement(bytes.len()) else {
+        return Err(InputError::TooLarge { name, limit_bytes });
+    };
+    let mut text = String::with_capacity(capacity);
+    match decoder.decode_to_string_without_replacement(&bytes[mark..], &mut text, true) {
+        (DecoderResult::InputEmpty, _) => Ok(text),
+        _ => Err(InputError::NotText {
+            name,
+            line: text.matches('\n').count() + 1,
+            encoding: encoding.name(),
+        }),
+    }
+}
+
+/// Why an input could not be read. No message quotes the input.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum InputError {
+    /// The operating system refused.
+    #[error("cannot read {name}: {cause}")]
+    Unreadable { name: String, cause: io::Error },
+    /// There is more than the caller allows.
+    #[error("{name} is larger than the limit of {}", size(*limit_bytes))]
+    TooLarge { name: String, limit_bytes: u64 },
+    /// Some bytes are not text in the input's encoding.
+    #[error("{name}:{line}: not valid {encoding}; save the file as UTF-8")]
+    NotText { name: String, line: usize, encoding: &'static str },
+}
+
+fn size(bytes: u64) -> String {
+    match bytes.trailing_zeros() {
+        20..64 => format!("{} MiB", bytes >> 20),
+        10..20 => format!("{} KiB", bytes >> 10),
+        _ => format!("{bytes} bytes"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(bytes: &[u8]) -> Result<String, String> {
+        read_text_from(bytes, "in", 64).map_err(|error| error.to_string())
+    }
+
+    fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
+        let marked = format!("\u{feff}{text}");
+        marked.encode_utf16().flat_map(unit).collect()
+    }
+
+    #[test]
+    fn every_encoding_gives_the_same_text() {
+        let text = "a: é\r\nb: 𝄞\n";
+        for bytes in [
+            text.as_bytes().to_vec(),
+            format!("\u{feff}{text}").into_bytes(),
+            utf16(text, u16::to_le_bytes),
+            utf16(text, u16::to_be_bytes),
+        ] {
+            assert_eq!(read(&bytes).unwrap(), text);
+        }
+        assert_eq!(read(b"").unwrap(), "");
+    }
+
+    #[test]
+    fn bad_bytes_are_placed_on_their_line() {
+        let latin1 = read(b"a\nb\ncaf\xe9\nd\n").unwrap_err();
+        assert!(latin1.starts_with("in:3: not valid UTF-8"), "{latin1}");
+
+        let mut odd = utf16("a\nb", u16::to_le_bytes);
+        odd.push(0);
+        let odd = read(&odd).unwrap_err();
+        assert!(odd.starts_with("in:2: not valid UTF-16LE"), "{odd}");
+    }
+
+    #[test]
+    fn the_limit_is_exact_and_ends_an_endless_stream() {
+        assert_eq!(read(&[b'x'; 64]).unwrap().len(), 64);
+        assert_eq!(read(&[b'x'; 65]).unwrap_err(), "in is larger than the limit of 64 bytes");
+        let endless = read_text_from(io::repeat(0), "in", 1 << 20).unwrap_err();
+        assert_eq!(endless.to_string(), "in is larger than the limit of 1 MiB");
+    }
+
+    #[test]
+    fn a_missing_file_and_a_folder_are_named() {
+        let folder = tempfile::tempdir().unwrap();
+        for path in [folder.path().join("absent"), folder.path().to_owned()] {
+            let message = read_text(&path, 64).unwrap_err().to_string();
+            let start = format!("cannot read {}: ", path.display());
+            assert!(message.starts_with(&start), "{message}");
+        }
+    }
+}
