@@ -19,6 +19,8 @@ mod observer;
 mod process;
 mod programs;
 mod simulation;
+#[cfg(test)]
+mod testing;
 
 pub use error::Error;
 pub use local::{LocalBuilder, LocalCluster};

@@ -195,7 +195,48 @@ fn elements(sequence: &[u8]) -> yasna::ASN1Result<Vec<Vec<u8>>> {
 }
 
 fn sequence(elements: &[Vec<u8>]) -> Vec<u8> {
-    yasna::construct_der_seq(|der| elements.iter().for_each(|element| der.next().write_der(element)))
+    yasna::construct_der(|der| der.write_sequence(|der| der.next().write_der(&elements.concat())))
+}
+
+/// What tests of a running cluster need from its CAs and certificates.
+#[cfg(test)]
+pub(crate) mod testing {
+    use x509_parser::pem::{Pem, parse_x509_pem};
+
+    use super::*;
+
+    /// Issues a client certificate from the PEM files of an [`Authority`].
+    pub(crate) fn client_of(ca: &Credential, user: &str, group: Option<&str>) -> Credential {
+        let (_, certificate) = parse_x509_pem(ca.certificate_pem.as_bytes()).unwrap();
+        let certificate = certificate.parse_x509().unwrap();
+        let name = certificate.subject().iter_common_name().next().unwrap().as_str().unwrap();
+        let key = KeyPair::from_pem(&ca.key_pem).unwrap();
+        let issuer = CertifiedIssuer::self_signed(params(name, None, YEAR), key).unwrap();
+        Authority(issuer).client(user, group).unwrap()
+    }
+
+    /// An issued certificate.
+    pub(crate) struct Summary {
+        /// From the moment of signing, so without the backdating.
+        pub(crate) lifetime: Duration,
+        block: Pem,
+    }
+
+    impl Summary {
+        pub(crate) fn of(pem: &[u8]) -> Self {
+            let (_, block) = parse_x509_pem(pem).unwrap();
+            let validity = block.parse_x509().unwrap().validity().clone();
+            let whole = (validity.not_after - validity.not_before).unwrap().unsigned_abs();
+            Self { lifetime: whole - BACKDATE, block }
+        }
+
+        pub(crate) fn is_signed_by(&self, bundle: &str) -> bool {
+            let certificate = self.block.parse_x509().unwrap();
+            Pem::iter_from_buffer(bundle.as_bytes()).map(Result::unwrap).any(|ca| {
+                certificate.verify_signature(Some(ca.parse_x509().unwrap().public_key())).is_ok()
+            })
+        }
+    }
 }
 
 #[cfg(test)]
@@ -227,7 +268,10 @@ mod tests {
         issued.verify_signature(Some(ca.parse_x509().unwrap().public_key())).unwrap();
         assert_eq!(issued.subject().to_string(), "O=one, CN=webhook, O=two");
         assert_eq!(issued.public_key().subject_public_key.as_ref(), key.public_key_raw());
-        assert_eq!(issued.subject_alternative_name().unwrap().unwrap().value.general_names.len(), 2);
+        assert_eq!(
+            issued.subject_alternative_name().unwrap().unwrap().value.general_names.len(),
+            2
+        );
         assert!(!issued.is_ca());
         let extended = issued.extended_key_usage().unwrap().unwrap().value;
         assert!(extended.server_auth && !extended.client_auth);

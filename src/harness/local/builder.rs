@@ -63,7 +63,7 @@ impl LocalBuilder {
     /// Gives kube-apiserver a flag, written `--name` or `--name=value`.
     ///
     /// It replaces the default flag of that name, and `--name=` removes it. `{dir}` stands for
-    /// [`LocalCluster::dir`].
+    /// [`LocalCluster::dir`], which is also the working directory.
     pub fn apiserver_arg(mut self, flag: impl Into<String>) -> Self {
         self.apiserver_args.push(flag.into());
         self

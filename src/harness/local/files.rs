@@ -29,12 +29,6 @@ impl Files<'_> {
         self.folder.write("sa.key", &private)?;
         self.folder.write("sa.pub", &public)?;
 
-        // With a CA of its own, etcd accepts no certificate that the cluster issues.
-        let etcd = made(Authority::new("csrprobe-etcd-ca"))?;
-        self.folder.write("etcd-ca.crt", &etcd.certificate_pem())?;
-        self.write_pair("etcd", &made(etcd.server(LOOPBACK))?)?;
-        self.write_pair("etcd-client", &made(etcd.client("kube-apiserver", None))?)?;
-
         if matches!(simulation, Some(Simulation::SplitCa | Simulation::UntrustedSigner)) {
             let signer = made(Authority::new("csrprobe-signer-ca"))?;
             self.write_authority("signer-ca", &signer)?;

@@ -4,47 +4,37 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::LocalBuilder;
-use super::ports::Ports;
 use crate::harness::simulation::eks;
 use crate::harness::{Error, Simulation};
 use crate::model::Minor;
+
+/// A Unix socket in the cluster's folder, which other users cannot enter. etcd wants its name to
+/// look like `host:port`, and as a relative path it fits however deep the folder lies.
+pub(super) const ETCD_SOCKET: &str = "etcd-client:0";
 
 /// Flags written `--name=value`, in which `{dir}` stands for the cluster's folder.
 pub(super) struct Flags(Vec<String>);
 
 impl Flags {
-    /// Both ports need a certificate from etcd's own CA, which keeps other local users out.
-    pub(super) fn etcd(ports: Ports) -> Self {
-        let client = format!("https://127.0.0.1:{}", ports.etcd);
-        let peer = format!("https://127.0.0.1:{}", ports.etcd_peer);
-        let mut flags = Self::new(&[
+    pub(super) fn etcd() -> Self {
+        Self::new(&[
             "--data-dir={dir}/etcd",
-            &format!("--listen-client-urls={client}"),
-            &format!("--advertise-client-urls={client}"),
-            &format!("--listen-peer-urls={peer}"),
-            &format!("--initial-advertise-peer-urls={peer}"),
-            &format!("--initial-cluster=default={peer}"),
+            &format!("--listen-client-urls=unix://{ETCD_SOCKET}"),
+            &format!("--advertise-client-urls=unix://{ETCD_SOCKET}"),
+            "--listen-peer-urls=unix://etcd-peer:0",
+            "--initial-advertise-peer-urls=unix://etcd-peer:0",
+            "--initial-cluster=default=unix://etcd-peer:0",
             "--enable-grpc-gateway=false",
             // A lone member still waits for an election, by default for up to a second.
             "--heartbeat-interval=10",
             "--election-timeout=100",
-        ]);
-        for side in ["", "peer-"] {
-            flags.set(&format!("{side}cert-file"), "{dir}/etcd.crt");
-            flags.set(&format!("{side}key-file"), "{dir}/etcd.key");
-            flags.set(&format!("{side}trusted-ca-file"), "{dir}/etcd-ca.crt");
-            flags.set(&format!("{side}client-cert-auth"), "true");
-        }
-        flags
+        ])
     }
 
-    pub(super) fn apiserver(options: &LocalBuilder, minor: Minor, ports: Ports) -> Self {
+    pub(super) fn apiserver(options: &LocalBuilder, minor: Minor, port: u16) -> Self {
         let mut flags = Self::new(&[
-            &format!("--etcd-servers=https://127.0.0.1:{}", ports.etcd),
-            "--etcd-cafile={dir}/etcd-ca.crt",
-            "--etcd-certfile={dir}/etcd-client.crt",
-            "--etcd-keyfile={dir}/etcd-client.key",
-            &format!("--secure-port={}", ports.apiserver),
+            &format!("--etcd-servers=unix://{ETCD_SOCKET}"),
+            &format!("--secure-port={port}"),
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
@@ -120,10 +110,11 @@ impl Flags {
 
     /// Refuses a caller's argument that is not one whole flag.
     pub(super) fn check<'a>(args: impl IntoIterator<Item = &'a String>) -> Result<(), Error> {
-        let is_flag = |arg: &str| {
-            arg.starts_with("--") && !name(arg).is_empty() && !name(arg).contains(' ')
-        };
-        args.into_iter().find(|arg| !is_flag(arg)).map_or(Ok(()), |arg| Err(Error::BadFlag(arg.clone())))
+        let is_flag =
+            |arg: &str| arg.starts_with("--") && !name(arg).is_empty() && !name(arg).contains(' ');
+        args.into_iter()
+            .find(|arg| !is_flag(arg))
+            .map_or(Ok(()), |arg| Err(Error::BadFlag(arg.clone())))
     }
 
     pub(super) fn args(&self, dir: &Path) -> Vec<String> {

@@ -16,8 +16,7 @@ use std::{env, fmt};
 
 pub use self::builder::LocalBuilder;
 use self::files::{Files, LOOPBACK, made};
-use self::flags::Flags;
-use self::ports::Ports;
+use self::flags::{ETCD_SOCKET, Flags};
 use super::Simulation;
 use super::background::Background;
 use super::error::{Context, Error, with_causes};
@@ -32,7 +31,7 @@ use crate::pki::authority::{self, Authority};
 /// How long one step of a start may take. Many clusters may be starting on few cores.
 const PATIENCE: Duration = Duration::from_secs(240);
 
-/// How often a start is tried when other processes keep taking its ports.
+/// How often a start is tried when other processes keep taking its port.
 const ATTEMPTS: u32 = 5;
 
 /// Real etcd, kube-apiserver and kube-controller-manager, on loopback with a throwaway CA.
@@ -97,11 +96,18 @@ impl LocalCluster {
     }
 
     fn start(options: &LocalBuilder, programs: &Programs) -> Result<Self, Error> {
-        let attempt = || {
-            let ports = Ports::pick()?;
+        Self::start_on(options, programs, ports::free)
+    }
+
+    fn start_on(
+        options: &LocalBuilder,
+        programs: &Programs,
+        mut pick_port: impl FnMut() -> Result<u16, Error>,
+    ) -> Result<Self, Error> {
+        let mut attempt = || {
             let ca = Arc::new(made(Authority::new("csrprobe-ca"))?);
-            let cluster = Self::prepare(options, programs, ports, &ca)?;
-            cluster.start_apiserver(options, ports)?;
+            let cluster = Self::prepare(options, programs, pick_port()?, &ca)?;
+            cluster.start_apiserver(options)?;
             cluster.start_signers(options, ca)?;
             Ok(cluster)
         };
@@ -118,20 +124,21 @@ impl LocalCluster {
     fn prepare(
         options: &LocalBuilder,
         programs: &Programs,
-        ports: Ports,
+        port: u16,
         ca: &Authority,
     ) -> Result<Self, Error> {
         let folder = Folder::new()?;
         let background = Background::start()?;
-        let apiserver_flags = Flags::apiserver(options, programs.release.minor, ports);
+        let apiserver_flags = Flags::apiserver(options, programs.release.minor, port);
         let chosen_port = apiserver_flags.get("secure-port").and_then(|port| port.parse().ok());
-        let port = chosen_port.unwrap_or(ports.apiserver);
+        let port = chosen_port.unwrap_or(port);
         let url = |port: u16| format!("https://127.0.0.1:{port}");
 
         let files = Files { folder: &folder, ca };
         files.write_pki(options.simulation)?;
         let internal = files.write_internal_kubeconfig(&url(port))?;
-        let admin = background.within(|| Admin::open(&internal)).cannot("read the new kubeconfig")?;
+        let admin =
+            background.within(|| Admin::open(&internal)).cannot("read the new kubeconfig")?;
         let (kubeconfig, server) = if options.simulation == Some(Simulation::TlsProxy) {
             let server = url(proxy::start(&background, port, ca, &made(ca.server(LOOPBACK))?)?);
             (files.write_token_kubeconfig(&server)?, server)
@@ -153,12 +160,11 @@ impl LocalCluster {
         })
     }
 
-    fn start_apiserver(&self, options: &LocalBuilder, ports: Ports) -> Result<(), Error> {
-        self.launch(ETCD, &Flags::etcd(ports))?;
+    fn start_apiserver(&self, options: &LocalBuilder) -> Result<(), Error> {
+        self.launch(ETCD, &Flags::etcd())?;
         // An API server that finds no etcd backs off for a second or more.
-        self.wait(ETCD, "etcd to listen", |_| async move {
-            Ok(tokio::net::TcpStream::connect(("127.0.0.1", ports.etcd)).await.is_ok())
-        })?;
+        let socket = self.dir().join(ETCD_SOCKET);
+        self.wait(ETCD, "etcd to listen", |_| std::future::ready(Ok(socket.exists())))?;
         self.launch(APISERVER, &self.apiserver_flags)?;
         // Readiness includes the creation of the default RBAC roles.
         self.wait_for_object(APISERVER, "/readyz")?;
@@ -204,10 +210,12 @@ impl LocalCluster {
     /// Starts a program, in place of the one of that name if it is running.
     fn launch(&self, program: &'static str, flags: &Flags) -> Result<(), Error> {
         let mut command = Command::new(self.programs.path(program));
-        command.args(flags.args(self.dir()));
+        command.args(flags.args(self.dir())).current_dir(self.dir());
         // Proxy settings, ETCD_* and a pod's KUBERNETES_* would all steer the programs.
-        let inherited = ["PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "SystemRoot"];
-        command.env_clear().envs(inherited.iter().filter_map(|name| Some((name, env::var_os(name)?))));
+        let inherited = ["PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "SystemRoot", "GOGC"];
+        command
+            .env_clear()
+            .envs(inherited.iter().filter_map(|name| Some((name, env::var_os(name)?))));
         if program == ETCD {
             // Unlike a flag, a variable does no harm to an etcd that does not know it.
             command.env("ETCD_UNSAFE_NO_FSYNC", "true");

@@ -1,4 +1,4 @@
-//! Choosing loopback ports for programs that cannot be handed a socket.
+//! Choosing a loopback port for a program that cannot be handed a socket.
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::ops::Range;
@@ -11,26 +11,17 @@ use crate::harness::error::{Context, Error};
 /// before a program binds it, or while the API server restarts.
 const RANGE: Range<u16> = 20_000..30_000;
 
-#[derive(Clone, Copy)]
-pub(super) struct Ports {
-    pub(super) etcd: u16,
-    pub(super) etcd_peer: u16,
-    pub(super) apiserver: u16,
-}
-
-impl Ports {
-    /// Ports that are free now. Another process may still take one first.
-    pub(super) fn pick() -> Result<Self, Error> {
-        Ok(Self { etcd: free()?, etcd_peer: free()?, apiserver: free()? })
-    }
-}
-
-fn free() -> Result<u16, Error> {
+/// A port that is free now. Another process may still take it first.
+pub(super) fn free() -> Result<u16, Error> {
     // Counting keeps this process's clusters apart, and the random start keeps processes apart.
     static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| fastrand::u16(..).into());
     let bind = || {
         let port = RANGE.start + NEXT.fetch_add(1, Ordering::Relaxed) % (RANGE.end - RANGE.start);
         TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map(|_| port)
     };
-    RANGE.map(|_| bind()).find(Result::is_ok).unwrap_or_else(bind).cannot("find a free port on 127.0.0.1")
+    RANGE
+        .map(|_| bind())
+        .find(Result::is_ok)
+        .unwrap_or_else(bind)
+        .cannot("find a free port on 127.0.0.1")
 }

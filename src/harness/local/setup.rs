@@ -20,7 +20,8 @@ pub(super) async fn exists(admin: Admin, path: &str) -> Attempt {
 /// Lets nodes join and renew as kubeadm does, and marks a simulation as one.
 pub(super) async fn populate(admin: Admin, simulation: Option<Simulation>) -> Attempt {
     let requests = "system:certificates.k8s.io:certificatesigningrequests";
-    let mut grants = vec![("kubelet-bootstrap", "system:node-bootstrapper".into(), "bootstrappers")];
+    let mut grants =
+        vec![("kubelet-bootstrap", "system:node-bootstrapper".into(), "bootstrappers")];
     if simulation != Some(Simulation::NoAutoApproval) {
         grants.push(("approve-bootstrap", format!("{requests}:nodeclient"), "bootstrappers"));
         grants.push(("approve-renewal", format!("{requests}:selfnodeclient"), "nodes"));
@@ -31,7 +32,8 @@ pub(super) async fn populate(admin: Admin, simulation: Option<Simulation>) -> At
     }
 
     if let Some(simulation) = simulation {
-        let marker = json!({"metadata": {"name": MARKER}, "data": {"name": simulation.to_string()}});
+        let marker =
+            json!({"metadata": {"name": MARKER}, "data": {"name": simulation.to_string()}});
         ensure(&admin, "/api/v1/namespaces/kube-public/configmaps", &marker).await?;
         let role = json!({"metadata": {"name": MARKER}, "rules": [{
             "apiGroups": [""], "resources": ["configmaps"], "resourceNames": [MARKER], "verbs": ["get"],

@@ -32,7 +32,6 @@ pub(super) fn install(
     create.args(["create", "--yes", "--quiet", "--no-deps"]);
     create.args(["--override-channels", "--channel", "conda-forge", "--prefix"]).arg(&prefix);
     create.args([&server, "etcd"]);
-    create.envs([("MAMBA_REGISTER_ENVS", "false"), ("CONDA_REGISTER_ENVS", "false")]);
     process::run(&mut create, observer)?;
 
     for program in ALL {

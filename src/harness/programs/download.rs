@@ -41,7 +41,12 @@ impl Mirrors {
     }
 
     /// Leaves the three programs in `into`. After an error, nothing there may be used.
-    pub(super) fn download(&self, wanted: Wanted, into: &Path, observer: &Observer) -> Result<(), Error> {
+    pub(super) fn download(
+        &self,
+        wanted: Wanted,
+        into: &Path,
+        observer: &Observer,
+    ) -> Result<(), Error> {
         let arch = architecture(consts::OS, consts::ARCH)?;
         let release = self.resolve(wanted, observer)?;
         for program in [APISERVER, CONTROLLER_MANAGER] {
@@ -54,7 +59,8 @@ impl Mirrors {
         let url = format!("{base}/etcd-{ETCD_VERSION}-linux-{arch}.tar.gz");
         let mut archive = tempfile::tempfile_in(into).cannot("create a file for etcd")?;
         save(&url, &format!("{base}/SHA256SUMS"), &mut archive, observer)?;
-        unpack_etcd(archive, executable(&into.join(ETCD))?).cannot(format!("unpack {}", shown(&url)))
+        unpack_etcd(archive, executable(&into.join(ETCD))?)
+            .cannot(format!("unpack {}", shown(&url)))
     }
 
     fn resolve(&self, wanted: Wanted, observer: &Observer) -> Result<Release, Error> {
@@ -77,7 +83,8 @@ pub(super) fn architecture(os: &str, arch: &str) -> Result<&'static str, Error> 
         ("linux", "aarch64") => Ok("arm64"),
         ("linux", "powerpc64") if cfg!(target_endian = "little") => Ok("ppc64le"),
         ("linux", "s390x") => Ok("s390x"),
-        _ => Err(format!("Kubernetes releases no control plane for {os} on {arch}")).cannot("download"),
+        _ => Err(format!("Kubernetes releases no control plane for {os} on {arch}"))
+            .cannot("download"),
     }
 }
 

@@ -37,7 +37,11 @@ pub(super) struct Programs {
 
 impl Programs {
     /// Takes the programs in the caller's own folder.
-    pub(super) fn in_bin_dir(dir: &Path, wanted: Wanted, observer: &Observer) -> Result<Self, Error> {
+    pub(super) fn in_bin_dir(
+        dir: &Path,
+        wanted: Wanted,
+        observer: &Observer,
+    ) -> Result<Self, Error> {
         let unusable = |problem| Error::BinDir { dir: dir.into(), problem };
         let absolute = dir.canonicalize().map_err(|error| unusable(error.to_string()))?;
         let programs = Self::inspect(absolute, wanted, observer).map_err(|error| match error {
@@ -148,6 +152,10 @@ fn path(dir: &Path, program: &str) -> PathBuf {
 }
 
 fn missing(dir: &Path) -> Vec<&'static str> {
-    let present = |program| path(dir, program).metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
+    let present =
+        |program| path(dir, program).metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
     ALL.into_iter().filter(|program| !present(program)).collect()
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests;

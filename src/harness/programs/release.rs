@@ -95,7 +95,8 @@ mod tests {
 
     #[test]
     fn other_text_is_a_usage_error() {
-        for text in ["", "1", "1.", "2.1", "1.x", "1.+3", "1.34.3.1", "1.34/..", "latest", " 1.34"] {
+        for text in ["", "1", "1.", "2.1", "1.x", "1.+3", "1.34.3.1", "1.34/..", "latest", " 1.34"]
+        {
             assert!(text.parse::<Wanted>().unwrap_err().is_usage(), "{text}");
         }
     }

@@ -49,10 +49,13 @@ impl Signer {
         let list = self.admin.get(&path).await?;
         let mut backlog = list["items"].as_array().cloned().unwrap_or_default();
         // Approval is the last change to a waiting request, and etcd numbers changes in order.
-        backlog.sort_by_key(|request| text(&request["metadata"]["resourceVersion"]).parse::<u64>().ok());
+        backlog.sort_by_key(|request| {
+            text(&request["metadata"]["resourceVersion"]).parse::<u64>().ok()
+        });
 
         let since = text(&list["metadata"]["resourceVersion"]);
-        let events = self.admin.watch(&format!("{path}&watch=true&resourceVersion={since}")).await?;
+        let events =
+            self.admin.watch(&format!("{path}&watch=true&resourceVersion={since}")).await?;
         let changes = events.try_filter_map(|mut event| {
             let changed = matches!(text(&event["type"]), "ADDED" | "MODIFIED");
             future::ok(changed.then(|| event["object"].take()))
@@ -90,14 +93,20 @@ impl Signer {
     fn decide(&self, spec: &Value) -> Option<Result<String, String>> {
         let usages: Vec<&str> = spec["usages"].as_array()?.iter().map(text).collect();
         let only_serves = usages.iter().all(|usage| SERVING_USAGES.contains(usage));
-        let request = Pkcs10::from_pem(&BASE64_STANDARD.decode(text(&spec["request"])).ok()?).ok()?;
+        let request =
+            Pkcs10::from_pem(&BASE64_STANDARD.decode(text(&spec["request"])).ok()?).ok()?;
         if spec["signerName"] == KUBELET_SERVING {
-            if !(only_serves && usages.contains(&"server auth") && is_from_that_node(spec, &request)) {
+            if !(only_serves
+                && usages.contains(&"server auth")
+                && is_from_that_node(spec, &request))
+            {
                 return None;
             }
         } else if !only_serves {
             let usages = usages.join(" ");
-            return Some(Err(format!("invalid usages for eks app serving certificate: [{usages}]")));
+            return Some(Err(format!(
+                "invalid usages for eks app serving certificate: [{usages}]"
+            )));
         }
         let wanted = spec["expirationSeconds"].as_u64().map_or(Duration::MAX, Duration::from_secs);
         let terms = Terms {

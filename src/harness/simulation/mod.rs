@@ -81,3 +81,6 @@ impl fmt::Display for Simulation {
         f.pad(self.name())
     }
 }
+
+#[cfg(test)]
+mod tests;

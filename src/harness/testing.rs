@@ -1,0 +1,168 @@
+//! A small client with which the harness's tests look at their clusters.
+
+use std::time::{Duration, Instant};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use super::LocalCluster;
+use super::observer::POLL;
+use crate::cluster::admin::Admin;
+use crate::pki::authority::testing::{Summary, client_of};
+use crate::pki::authority::{Credential, keyless_request};
+
+const CLIENT_USAGES: &[&str] = &["digital signature", "key encipherment", "client auth"];
+const SERVER_USAGES: &[&str] = &["digital signature", "key encipherment", "server auth"];
+
+pub(super) const CLIENT: Purpose =
+    Purpose::new("kubernetes.io/kube-apiserver-client", CLIENT_USAGES);
+pub(super) const KUBELET_CLIENT: Purpose =
+    Purpose::new("kubernetes.io/kube-apiserver-client-kubelet", CLIENT_USAGES);
+pub(super) const KUBELET_SERVING: Purpose =
+    Purpose::new("kubernetes.io/kubelet-serving", SERVER_USAGES);
+pub(super) const APP_SERVING: Purpose =
+    Purpose::new("beta.eks.amazonaws.com/app-serving", SERVER_USAGES);
+
+pub(super) const USER: Subject = Subject { user: "someone", group: None };
+pub(super) const NODE: Subject = Subject { user: "system:node:n1", group: Some("system:nodes") };
+
+#[derive(Clone, Copy)]
+pub(super) struct Purpose {
+    pub(super) signer: &'static str,
+    pub(super) usages: &'static [&'static str],
+    pub(super) seconds: Option<u32>,
+}
+
+impl Purpose {
+    const fn new(signer: &'static str, usages: &'static [&'static str]) -> Self {
+        Self { signer, usages, seconds: None }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Subject {
+    pub(super) user: &'static str,
+    pub(super) group: Option<&'static str>,
+}
+
+/// A connection, and the path of the requests in an API version that its server has.
+pub(super) struct Client(pub(super) Admin, String);
+
+impl Client {
+    pub(super) fn admin(cluster: &LocalCluster) -> Self {
+        Self::open(cluster, cluster.kubeconfig())
+    }
+
+    /// Logs in with a certificate from the cluster's CA.
+    pub(super) fn with_certificate(
+        cluster: &LocalCluster,
+        user: &str,
+        group: Option<&str>,
+    ) -> Self {
+        Self::signed_by(cluster, "ca", user, group)
+    }
+
+    /// Logs in with a certificate from one of the CAs in the cluster's folder.
+    pub(super) fn signed_by(
+        cluster: &LocalCluster,
+        ca: &str,
+        user: &str,
+        group: Option<&str>,
+    ) -> Self {
+        let read = |name: String| std::fs::read_to_string(cluster.dir().join(name)).unwrap();
+        let ca = Credential {
+            certificate_pem: read(format!("{ca}.crt")),
+            key_pem: read(format!("{ca}.key")),
+        };
+        let credential = client_of(&ca, user, group);
+        let kubeconfig = json!({
+            "current-context": "test",
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+            "clusters": [{"name": "test", "cluster": {
+                "server": cluster.server(), "certificate-authority": cluster.dir().join("ca.crt"),
+            }}],
+            "users": [{"name": "test", "user": {
+                "client-certificate-data": BASE64_STANDARD.encode(credential.certificate_pem),
+                "client-key-data": BASE64_STANDARD.encode(credential.key_pem),
+            }}],
+        });
+        let path = cluster.dir().join("test.kubeconfig");
+        std::fs::write(&path, kubeconfig.to_string()).unwrap();
+        Self::open(cluster, &path)
+    }
+
+    pub(super) async fn get(&self, path: &str) -> Value {
+        self.0.get(path).await.unwrap()
+    }
+
+    pub(super) async fn request(&self, name: &str) -> Value {
+        self.get(&format!("{}/{name}", self.1)).await
+    }
+
+    pub(super) async fn request_names(&self) -> Vec<String> {
+        let list = self.get(&self.1).await;
+        let requests = list["items"].as_array().unwrap().iter();
+        requests.map(|request| request["metadata"]["name"].as_str().unwrap().into()).collect()
+    }
+
+    pub(super) async fn create(&self, name: &str, purpose: Purpose, subject: Subject) {
+        let request = json!({"metadata": {"name": name}, "spec": {
+            "request": BASE64_STANDARD.encode(keyless_request(subject.user, subject.group).unwrap()),
+            "signerName": purpose.signer,
+            "usages": purpose.usages,
+            "expirationSeconds": purpose.seconds,
+        }});
+        self.0.post(&self.1, &request).await.unwrap();
+    }
+
+    pub(super) async fn approve(&self, name: &str) {
+        let mut request = self.request(name).await;
+        request["status"] = json!({"conditions": [{"type": "Approved", "status": "True"}]});
+        self.0.put(&format!("{}/{name}/approval", self.1), &request).await.unwrap();
+    }
+
+    /// Creates and approves a request that the cluster will not approve by itself.
+    pub(super) async fn approved(&self, name: &str, purpose: Purpose, subject: Subject) {
+        self.create(name, purpose, subject).await;
+        self.approve(name).await;
+    }
+
+    /// The request, once it has been issued or has failed.
+    pub(super) async fn answer(&self, name: &str) -> Value {
+        eventually(async || Some(self.request(name).await).filter(is_answered)).await
+    }
+
+    pub(super) async fn assert_unanswered(&self, names: &[&str]) {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        for name in names {
+            let request = self.request(name).await;
+            assert!(!is_answered(&request), "{request}");
+        }
+    }
+
+    fn open(cluster: &LocalCluster, kubeconfig: &std::path::Path) -> Self {
+        let api = if cluster.version() < "1.19" { "v1beta1" } else { "v1" };
+        let requests = format!("/apis/certificates.k8s.io/{api}/certificatesigningrequests");
+        Self(Admin::open(kubeconfig).unwrap(), requests)
+    }
+}
+
+pub(super) fn issued(request: &Value) -> Option<Summary> {
+    Some(Summary::of(&BASE64_STANDARD.decode(request["status"]["certificate"].as_str()?).unwrap()))
+}
+
+pub(super) async fn eventually<T>(look: impl AsyncFn() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(180);
+    loop {
+        if let Some(found) = look().await {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "it never happened");
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+fn is_answered(request: &Value) -> bool {
+    let mut conditions = request["status"]["conditions"].as_array().into_iter().flatten();
+    issued(request).is_some() || conditions.any(|condition| condition["type"] == "Failed")
+}
