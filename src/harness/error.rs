@@ -60,6 +60,14 @@ pub enum Error {
         tried: Vec<String>,
     },
 
+    /// The kind program is not there, or cannot be run.
+    #[error("cannot find the program `{}`: install kind and put it on PATH, or use --local", .0.display())]
+    NoKind(PathBuf),
+
+    /// The configuration file for kind cannot be read, by this library or by kind.
+    #[error("bad kind configuration: {0}")]
+    KindConfig(String),
+
     /// A program ended when it should not have.
     #[error("{program} stopped ({status}). Its log ends:\n{log}")]
     Exited {
@@ -110,6 +118,7 @@ impl Error {
                 | Self::BinDir { .. }
                 | Self::UnknownSimulation(_)
                 | Self::CannotSimulate { .. }
+                | Self::KindConfig(_)
         )
     }
 

@@ -1,6 +1,7 @@
 //! Throwaway clusters.
 //!
 //! [`LocalCluster`] runs real etcd, kube-apiserver and kube-controller-manager on loopback.
+//! [`KindCluster`] has the `kind` program make a whole cluster in containers.
 //! Every function here blocks, prints nothing, and may be called from any thread, inside or
 //! outside a tokio runtime.
 //!
@@ -14,6 +15,7 @@
 
 mod background;
 mod error;
+mod kind;
 mod local;
 mod observer;
 mod process;
@@ -23,6 +25,7 @@ mod simulation;
 mod testing;
 
 pub use error::Error;
+pub use kind::{KindBuilder, KindCluster};
 pub use local::{LocalBuilder, LocalCluster};
 pub use observer::Event;
 pub use simulation::Simulation;

@@ -58,7 +58,7 @@ impl Drop for Watchdog {
 /// A temporary folder that only this user can enter.
 pub(super) struct Folder {
     dir: TempDir,
-    _sweeper: Watchdog,
+    sweeper: Option<Watchdog>,
 }
 
 impl Folder {
@@ -70,11 +70,17 @@ impl Folder {
         // Programs that write here are being killed at the same moment, hence the second pass.
         let sweep = r#"rm -rf -- "$1"; sleep 1; rm -rf -- "$1""#;
         let sweeper = Watchdog::arm(sweep, &[dir.path().as_os_str()])?;
-        Ok(Self { dir, _sweeper: sweeper })
+        Ok(Self { dir, sweeper: Some(sweeper) })
     }
 
     pub(super) fn path(&self) -> &Path {
         self.dir.path()
+    }
+
+    /// Leaves the folder in place for good.
+    pub(super) fn keep(&mut self) {
+        self.sweeper = None;
+        self.dir.disable_cleanup(true);
     }
 
     /// Writes a file that only this user can read.
@@ -179,14 +185,18 @@ fn spawn_when_free(command: &mut Command) -> io::Result<Child> {
     command.spawn()
 }
 
-/// The last lines, indented, after any error that a usage text or a stack trace has buried.
+/// The last lines, indented, after the first and last errors that a usage text or a stack trace
+/// has buried.
 fn log_end(log: &str) -> String {
     let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
     let (earlier, last) = lines.split_at(lines.len().saturating_sub(10));
     let is_fatal = |line: &&&str| {
-        ["Error:", "error:", "panic:", "F0", "F1"].iter().any(|start| line.starts_with(start))
+        let starts = ["ERROR:", "Error:", "error:", "error execution", "panic:", "F0", "F1"];
+        starts.iter().any(|start| line.starts_with(start))
     };
-    let buried = earlier.iter().rfind(is_fatal).into_iter().flat_map(|line| [line, &"..."]);
+    let mut fatal = earlier.iter().filter(is_fatal);
+    let buried = [fatal.next(), fatal.next_back()];
+    let buried = buried.into_iter().flatten().flat_map(|line| [line, &"..."]);
     let shown = buried.chain(last).map(|line| format!("    {line:.500}"));
     shown.collect::<Vec<_>>().join("\n")
 }

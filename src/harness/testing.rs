@@ -1,5 +1,7 @@
-//! A small client with which the harness's tests look at their clusters.
+//! What the harness's tests share: a small client for their clusters, and a parent to kill.
 
+#[cfg(unix)]
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -144,6 +146,33 @@ impl Client {
         let api = if cluster.version() < "1.19" { "v1beta1" } else { "v1" };
         let requests = format!("/apis/certificates.k8s.io/{api}/certificatesigningrequests");
         Self(Admin::open(kubeconfig).unwrap(), requests)
+    }
+}
+
+/// A second copy of one test, killed with SIGKILL when this is dropped.
+#[cfg(unix)]
+pub(super) struct Victim(Child);
+
+#[cfg(unix)]
+impl Victim {
+    const VARIABLE: &str = "CSRPROBE_TEST_VICTIM";
+
+    pub(super) fn start(test: &str, path: impl AsRef<std::ffi::OsStr>) -> Self {
+        let mut copy = Command::new(std::env::current_exe().unwrap());
+        copy.arg(test).env(Self::VARIABLE, path).stdin(Stdio::piped()).stdout(Stdio::null());
+        Self(copy.spawn().unwrap())
+    }
+
+    /// In the copy, the path that it was started with.
+    pub(super) fn role() -> Option<std::path::PathBuf> {
+        std::env::var_os(Self::VARIABLE).map(Into::into)
+    }
+}
+
+#[cfg(unix)]
+impl Drop for Victim {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
     }
 }
 

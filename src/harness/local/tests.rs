@@ -1,14 +1,12 @@
 //! Local control planes, on real programs.
 
-use std::io::{BufRead, BufReader, Read};
 use std::net::TcpListener;
-use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::*;
 use crate::harness::Event;
 use crate::harness::programs::{Sources, Wanted};
-use crate::harness::testing::{CLIENT, Client, KUBELET_CLIENT, NODE, USER, eventually, issued};
+use crate::harness::testing::{CLIENT, Client, KUBELET_CLIENT, NODE, USER, issued};
 
 /// The processes whose command line mentions `dir`: three programs and the folder's watchdog.
 #[cfg(target_os = "linux")]
@@ -67,29 +65,21 @@ async fn a_healthy_cluster_signs_pauses_restarts_and_leaves_nothing() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_killed_parent_leaves_nothing() {
-    const VICTIM: &str = "CSRPROBE_TEST_VICTIM";
-    if env::var_os(VICTIM).is_some() {
+    use crate::harness::testing::{Victim, eventually};
+
+    if let Some(link) = Victim::role() {
         let cluster = LocalCluster::builder().start().unwrap();
         cluster.pause_signer().unwrap();
-        println!("\n{VICTIM}={}", cluster.dir().display());
-        std::io::stdin().read_to_end(&mut Vec::new()).unwrap();
+        std::os::unix::fs::symlink(cluster.dir(), link).unwrap();
+        std::io::stdin().read_line(&mut String::new()).unwrap();
         return;
     }
-    let mut victim = Command::new(env::current_exe().unwrap())
-        .args(["local::tests::a_killed_parent_leaves_nothing", "--nocapture"])
-        .env(VICTIM, "1")
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut lines = BufReader::new(victim.stdout.take().unwrap()).lines().map(Result::unwrap);
-    let dir = lines.find_map(|line| line.strip_prefix(&format!("{VICTIM}=")).map(PathBuf::from));
-    let running = dir.as_deref().map(users_of).unwrap_or_default();
-    victim.kill().unwrap();
-    victim.wait().unwrap();
-
-    assert_eq!(running.len(), 4);
-    let dir = dir.unwrap();
+    let meeting = tempfile::tempdir().unwrap();
+    let link = meeting.path().join("cluster");
+    let victim = Victim::start("local::tests::a_killed_parent_leaves_nothing", &link);
+    let dir = eventually(async || link.read_link().ok()).await;
+    assert_eq!(users_of(&dir).len(), 4);
+    drop(victim);
     eventually(async || (!dir.exists() && users_of(&dir).is_empty()).then_some(())).await;
 }
 

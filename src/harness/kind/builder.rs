@@ -1,0 +1,99 @@
+//! What a caller may choose about a kind cluster.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::KindCluster;
+use crate::harness::error::{Context, Error};
+use crate::harness::observer::Observer;
+use crate::input;
+
+const CONFIG_LIMIT: u64 = 1 << 20;
+
+/// How kind begins to say that it cannot read a configuration.
+const CONFIG_FAULTS: [&str; 4] = [
+    "could not determine kind / apiVersion",
+    "unable to decode config",
+    "unknown apiVersion",
+    "unknown kind",
+];
+
+/// Options for a [`KindCluster`].
+#[derive(Clone, Default)]
+#[must_use]
+pub struct KindBuilder {
+    program: Option<PathBuf>,
+    config: Option<PathBuf>,
+    pub(super) image: Option<String>,
+    pub(super) keep: bool,
+    pub(super) observer: Observer,
+}
+
+impl KindBuilder {
+    /// Chooses every node's image, such as `kindest/node:v1.34.0`, over the configuration's.
+    pub fn image(mut self, image: impl Into<String>) -> Self {
+        self.image = Some(image.into());
+        self
+    }
+
+    /// Gives kind a configuration file. A cluster name in it is ignored.
+    pub fn config(mut self, path: impl Into<PathBuf>) -> Self {
+        self.config = Some(path.into());
+        self
+    }
+
+    /// Runs this program instead of the `kind` on PATH.
+    pub fn program(mut self, path: impl Into<PathBuf>) -> Self {
+        self.program = Some(path.into());
+        self
+    }
+
+    /// Leaves the cluster and its kubeconfig in place, once kind has finished creating them.
+    pub fn keep(mut self) -> Self {
+        self.keep = true;
+        self
+    }
+
+    /// Ends the start with [`Error::Cancelled`] soon after `cancelled` returns true.
+    pub fn cancelled_by(mut self, cancelled: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        self.observer.cancelled = Arc::new(cancelled);
+        self
+    }
+
+    /// Creates the cluster, and waits until kube-controller-manager is at work.
+    pub fn start(self) -> Result<KindCluster, Error> {
+        let config = self.config.as_deref().map(|path| input::read_text(path, CONFIG_LIMIT));
+        let config = config.transpose().map_err(|error| Error::KindConfig(error.to_string()))?;
+        let kind = self.find_program()?;
+        self.observer.check()?;
+        KindCluster::start(&kind, &self, config.as_deref())
+            .map_err(|error| self.blame_config(&error).unwrap_or(error))
+    }
+
+    /// The path is absolute, so that deletion finds the program from any working directory.
+    fn find_program(&self) -> Result<PathBuf, Error> {
+        let name = self.program.as_deref().unwrap_or(Path::new("kind"));
+        let found = which::which(name).map_err(|_| Error::NoKind(name.into()))?;
+        std::path::absolute(found).cannot(format!("find {}", name.display()))
+    }
+
+    fn blame_config(&self, error: &Error) -> Option<Error> {
+        let Error::Exited { log, .. } = error else { return None };
+        let (_, words) = log.split_once("ERROR: failed to create cluster: ")?;
+        let file = self.config.as_deref()?.display();
+        let is_about_config = CONFIG_FAULTS.iter().any(|fault| words.starts_with(fault));
+        is_about_config.then(|| Error::KindConfig(format!("{file}: {words}")))
+    }
+}
+
+impl fmt::Debug for KindBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("KindBuilder")
+            .field("program", &self.program)
+            .field("config", &self.config)
+            .field("image", &self.image)
+            .field("keep", &self.keep)
+            .finish_non_exhaustive()
+    }
+}
