@@ -97,6 +97,19 @@ async fn certificates_can_last_seconds_on_old_and_new_versions() {
 }
 
 #[tokio::test]
+#[ignore = "needs 3 GB of programs"]
+async fn every_version_starts_and_signs() {
+    for minor in (17..=18).chain(20..=25).chain(29..=34) {
+        let cluster = LocalCluster::builder().version(format!("1.{minor}")).start().unwrap();
+        let admin = Client::admin(&cluster);
+        assert_eq!(admin.get("/version").await["gitVersion"], format!("v{}", cluster.version()));
+        assert!(cluster.version().starts_with(&format!("1.{minor}.")));
+        admin.approved("user", CLIENT, USER).await;
+        assert!(issued(&admin.answer("user").await).is_some(), "1.{minor}");
+    }
+}
+
+#[tokio::test]
 async fn flags_that_leave_only_the_client_signer_do_not_hang_the_start() {
     let cluster = LocalCluster::builder()
         .controller_manager_arg("--cluster-signing-cert-file=")

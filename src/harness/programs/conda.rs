@@ -34,10 +34,21 @@ pub(super) fn install(
     create.args([&server, "etcd"]);
     process::run(&mut create, observer)?;
 
-    for program in ALL {
-        // A copy is safe from whatever happens later to the installer's own package cache.
-        fs::copy(path(&prefix.join("bin"), program), path(into, program))
-            .cannot(format!("take {program} from its package"))?;
+    // A copy is safe from whatever happens later to the installer's own package cache.
+    let copied = ALL.into_iter().try_for_each(|program| {
+        let size = fs::copy(path(&prefix.join("bin"), program), path(into, program));
+        size.map(drop).cannot(format!("take {program} from its package"))
+    });
+    copied.and(remove_environment(installer, &prefix, observer))
+}
+
+fn remove_environment(installer: &Path, prefix: &Path, observer: &Observer) -> Result<(), Error> {
+    // Only the installer can also take it off the user's list of environments.
+    let mut remove = Command::new(installer);
+    remove.args(["env", "remove", "--yes", "--quiet", "--prefix"]).arg(prefix);
+    let _ = process::run(&mut remove, observer);
+    if prefix.exists() {
+        fs::remove_dir_all(prefix).cannot(format!("remove {}", prefix.display()))?;
     }
-    fs::remove_dir_all(&prefix).cannot(format!("remove {}", prefix.display()))
+    Ok(())
 }

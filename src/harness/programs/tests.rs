@@ -102,7 +102,8 @@ fn the_cache_comes_before_conda_and_conda_before_downloads() {
     install(&package, "1.34.3");
     executable(&package.join("kube-scheduler"), &script("1.34.3"));
     rig.use_installer(&format!(
-        r#"case "$*" in *--no-deps*"kubernetes-server=1.34 etcd") ;; *) echo no such package; exit 1;; esac
+        r#"echo "$1 $2" >> "$0.calls"
+           case "$*" in *--no-deps*"kubernetes-server=1.34 etcd") ;; *) echo no such package; exit 1;; esac
            while [ "$1" != --prefix ]; do shift; done
            mkdir "$2" && cp -R '{}' "$2/bin""#,
         package.display()
@@ -113,6 +114,8 @@ fn the_cache_comes_before_conda_and_conda_before_downloads() {
     assert_eq!(rig.last_source(), "conda-forge");
     assert_eq!(names(&programs.dir), ALL);
     assert_eq!(rig.requests(), [""; 0]);
+    let calls = fs::read_to_string(rig.root.path().join("micromamba.calls")).unwrap();
+    assert_eq!(calls, "create --yes\nenv remove\n");
 
     rig.get("1.34.7").unwrap();
     assert_eq!(rig.last_source(), "the release downloads");
