@@ -28,8 +28,8 @@ pub(super) fn install(
     };
     let prefix = into.join("environment");
     let mut create = Command::new(installer);
-    // The programs are static, so they need none of their dependencies.
-    create.args(["create", "--yes", "--quiet", "--no-deps"]);
+    // The programs are static and need no dependencies. `--quiet` would hide why it failed.
+    create.args(["create", "--yes", "--no-deps"]);
     create.args(["--override-channels", "--channel", "conda-forge", "--prefix"]).arg(&prefix);
     create.args([&server, "etcd"]);
     process::run(&mut create, observer)?;
