@@ -223,6 +223,6 @@ impl StandIn {
 
     fn assert_nothing_is_left(&self) {
         assert_eq!(self.nodes(), BTreeSet::new());
-        assert_eq!(self.folders(), [Path::new(""); 0]);
+        assert_eq!(self.folders(), Vec::<PathBuf>::new());
     }
 }

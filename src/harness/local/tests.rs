@@ -58,7 +58,7 @@ async fn a_healthy_cluster_signs_pauses_restarts_and_leaves_nothing() {
     drop(cluster);
     assert!(!dir.exists());
     #[cfg(target_os = "linux")]
-    assert_eq!(users_of(&dir), [Path::new(""); 0]);
+    assert_eq!(users_of(&dir), Vec::<PathBuf>::new());
 }
 
 /// Runs a second copy of itself, which starts a cluster and is then killed.

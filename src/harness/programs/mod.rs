@@ -84,6 +84,9 @@ impl Programs {
     }
 }
 
+/// Puts the three programs into a folder.
+type Fetch<'a> = &'a dyn Fn(&Path) -> Result<(), Error>;
+
 /// Where programs come from when the caller names no folder.
 pub(super) struct Sources {
     cache: Cache,
@@ -131,7 +134,7 @@ impl Sources {
         let mut tried = vec![format!("the cache in {}: not there", self.cache.dir().display())];
         let conda = |into: &Path| conda::install(self.conda.as_deref(), wanted, into, observer);
         let download = |into: &Path| self.mirrors.download(wanted, into, observer);
-        let sources: [(&str, &dyn Fn(&Path) -> _); 2] =
+        let sources: [(&str, Fetch); 2] =
             [("conda-forge", &conda), ("the release downloads", &download)];
         for (source, fetch) in sources {
             let staging = lock.staging()?;
