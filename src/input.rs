@@ -1,10 +1,12 @@
-//! The one place where a user's file becomes text: its size limit and its encoding.
+//! The one place where a user's file is found and becomes text: its size limit and its encoding.
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
+
+const MOST_FILES: usize = 10_000;
 
 /// Reads a file as UTF-8, or as UTF-16 if it starts with that byte order mark.
 pub(crate) fn read_text(path: &Path, limit_bytes: u64) -> Result<String, InputError> {
@@ -45,6 +47,26 @@ pub(crate) fn read_text_from(
             encoding: encoding.name(),
         }),
     }
+}
+
+/// The files below `folder` that end in one of `extensions`, sorted, hidden ones left out.
+pub(crate) fn files_in(folder: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, String> {
+    let hidden = |entry: &walkdir::DirEntry| {
+        entry.depth() > 0 && entry.file_name().to_string_lossy().starts_with('.')
+    };
+    let walk = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name();
+    let mut files = Vec::new();
+    for entry in walk.into_iter().filter_entry(|entry| !hidden(entry)) {
+        let entry = entry.map_err(|error| format!("{}: {error}", folder.display()))?;
+        let extension = entry.path().extension().unwrap_or_default();
+        if entry.file_type().is_file() && extensions.iter().any(|own| extension.eq_ignore_ascii_case(own)) {
+            files.push(entry.into_path());
+        }
+        if files.len() > MOST_FILES {
+            return Err(format!("{}: more than {MOST_FILES} files", folder.display()));
+        }
+    }
+    Ok(files)
 }
 
 /// Why an input could not be read. No message quotes the input.

@@ -3,8 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::Deserialize;
+
 /// A Kubernetes minor version, such as 1.34.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[serde(try_from = "String")]
 pub(crate) struct Minor(pub(crate) u32);
 
 impl Minor {
@@ -23,6 +26,14 @@ impl FromStr for Minor {
     fn from_str(text: &str) -> Result<Self, String> {
         Self::of_server(text)
             .ok_or_else(|| format!("`{text}` is not a Kubernetes version such as 1.34"))
+    }
+}
+
+impl TryFrom<String> for Minor {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
     }
 }
 

@@ -1,0 +1,108 @@
+//! What was found out about an issued certificate.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use super::is_default;
+
+/// An issued certificate, compared with its request.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct CertificateFacts {
+    /// From notBefore to notAfter. Null if the certificate could not be read.
+    pub(crate) lifetime_seconds: Option<i64>,
+    /// Where the certificate is not what was asked for.
+    pub(crate) mismatches: Vec<Mismatch>,
+    /// Whether it chains to each bundle. Null: the bundle is absent or unreadable.
+    pub(crate) chains_to: BTreeMap<Bundle, Option<bool>>,
+    /// Whether a client that trusts the pods' bundle completed a TLS handshake with it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) handshake: Option<bool>,
+    /// It ends when its CA does, so its lifetime says nothing about the signer's cap.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) cut_to_ca_expiry: bool,
+    /// The mismatches and a failed handshake, in words.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) details: Vec<String>,
+}
+
+impl CertificateFacts {
+    /// Signers date certificates back, so a lifetime may exceed the request by this much.
+    pub(crate) const BACKDATING: i64 = 600;
+
+    pub(crate) fn chains_to(&self, bundle: Bundle) -> Option<bool> {
+        self.chains_to.get(&bundle).copied().flatten()
+    }
+
+    /// The mismatches but for those of lifetime, which is judged as a range.
+    pub(crate) fn content_mismatches(&self) -> Vec<Mismatch> {
+        let of_lifetime =
+            |kind: &Mismatch| matches!(kind, Mismatch::LifetimeCapped | Mismatch::LifetimeIgnored);
+        self.mismatches.iter().copied().filter(|kind| !of_lifetime(kind)).collect()
+    }
+}
+
+/// A way in which a certificate differs from its request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Mismatch {
+    Unparsable,
+    Oversized,
+    PublicKey,
+    Subject,
+    SansDropped,
+    SansAdded,
+    Usages,
+    Ca,
+    LifetimeCapped,
+    LifetimeIgnored,
+}
+
+/// A set of authorities that something in the cluster trusts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Bundle {
+    Kubeconfig,
+    KubeRootCa,
+    ClientCa,
+    #[serde(rename = "cluster-trust-bundle")]
+    #[strum(serialize = "cluster-trust-bundle")]
+    ClusterTrust,
+}
+
+impl Bundle {
+    pub(crate) fn described(self) -> &'static str {
+        match self {
+            Self::Kubeconfig => "the kubeconfig's CA",
+            Self::KubeRootCa => "the CA that pods trust (kube-root-ca.crt)",
+            Self::ClientCa => "the API server's client CA",
+            Self::ClusterTrust => "a ClusterTrustBundle",
+        }
+    }
+}
+
+/// Whether a bundle could be had.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum BundleState {
+    Present,
+    Absent,
+    Unreadable,
+}
+
+/// What the API server made of a new connection that had only the certificate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Login {
+    Accepted,
+    Refused,
+    NotReceived,
+}

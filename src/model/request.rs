@@ -1,0 +1,340 @@
+//! The shape of a request: every property that a rule can match, and what follows from them.
+
+use std::net::IpAddr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantArray};
+
+use super::{RUN, is_default};
+
+/// The names of upstream's signers.
+pub(crate) mod signer {
+    pub(crate) const CLIENT: &str = "kubernetes.io/kube-apiserver-client";
+    pub(crate) const KUBELET_CLIENT: &str = "kubernetes.io/kube-apiserver-client-kubelet";
+    pub(crate) const KUBELET_SERVING: &str = "kubernetes.io/kubelet-serving";
+    pub(crate) const LEGACY: &str = "kubernetes.io/legacy-unknown";
+    /// The signers that kube-controller-manager runs.
+    pub(crate) const BUILT_IN: [&str; 4] = [CLIENT, KUBELET_CLIENT, KUBELET_SERVING, LEGACY];
+}
+
+/// The words that `spec.usages` may hold.
+pub(crate) const USAGES: [&str; 23] = [
+    "signing", "digital signature", "content commitment", "key encipherment", "key agreement",
+    "data encipherment", "cert sign", "crl sign", "encipher only", "decipher only", "any",
+    "server auth", "client auth", "code signing", "email protection", "s/mime",
+    "ipsec end system", "ipsec tunnel", "ipsec user", "timestamping", "ocsp signing",
+    "microsoft sgc", "netscape sgc",
+];
+
+/// A certificate signing request, without its key.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Request {
+    pub(crate) api: Api,
+    /// Null: none sent.
+    pub(crate) signer: Option<String>,
+    /// Null: none sent.
+    pub(crate) usages: Option<Vec<String>>,
+    pub(crate) common_name: String,
+    pub(crate) organizations: Vec<String>,
+    /// Each starts with `dns:`, `ip:`, `email:` or `uri:`.
+    pub(crate) sans: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) key: KeyType,
+    /// The requested lifetime. Null: none requested.
+    #[serde(default = "default_lifetime", skip_serializing_if = "is_default_lifetime")]
+    pub(crate) lifetime_seconds: Option<i64>,
+    /// Whether the CA bit is requested.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) ca: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) defect: Option<Defect>,
+    /// The start of the object's name.
+    #[serde(default = "default_prefix", skip_serializing_if = "is_default_prefix")]
+    pub(crate) name_prefix: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) approval: Approval,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) requester: Requester,
+    /// Sent by server-side dry run, so never stored.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) dry_run: bool,
+}
+
+impl Request {
+    /// The longest lifetime for which a key outlives the building of its request.
+    const LONGEST_WITH_KEY: i64 = 3600;
+
+    /// A well-formed P-256 request for 600 s, to be approved by us, with no subject yet.
+    pub(crate) fn new(api: Api, signer: &str, usages: &[impl AsRef<str>]) -> Self {
+        Self {
+            api,
+            signer: (!signer.is_empty()).then(|| signer.to_owned()),
+            usages: Some(usages.iter().map(|usage| usage.as_ref().to_owned()).collect()),
+            common_name: String::new(),
+            organizations: Vec::new(),
+            sans: Vec::new(),
+            key: KeyType::default(),
+            lifetime_seconds: default_lifetime(),
+            ca: false,
+            defect: None,
+            name_prefix: default_prefix(),
+            approval: Approval::default(),
+            requester: Requester::default(),
+            dry_run: false,
+        }
+    }
+
+    /// The signer's name; empty if none is sent.
+    pub(crate) fn signer(&self) -> &str {
+        self.signer.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn usages(&self) -> &[String] {
+        self.usages.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn has_usage(&self, usage: &str) -> bool {
+        self.usages().iter().any(|own| own == usage)
+    }
+
+    /// The kinds of SAN present, each once, in a fixed order.
+    pub(crate) fn san_kinds(&self) -> Vec<String> {
+        let present = |kind| self.sans.iter().filter_map(|san| SanKind::split(san)).any(|(own, _)| own == kind);
+        SanKind::VARIANTS.iter().filter(|&&kind| present(kind)).map(SanKind::to_string).collect()
+    }
+
+    /// The same request with `{run}` filled in.
+    pub(crate) fn for_run(&self, run: &str) -> Self {
+        let fill = |names: &[String]| names.iter().map(|name| name.replace(RUN, run)).collect();
+        Self {
+            common_name: self.common_name.replace(RUN, run),
+            organizations: fill(&self.organizations),
+            sans: fill(&self.sans),
+            ..self.clone()
+        }
+    }
+
+    /// The same request as it would be if stored, for comparing a dry run with a real one.
+    pub(crate) fn stored(&self) -> Self {
+        Self { dry_run: false, ..self.clone() }
+    }
+
+    /// Whether a certificate for it would be nobody's: every name carries the run id, but for
+    /// `O=system:nodes` and documentation addresses.
+    pub(crate) fn is_harmless(&self) -> bool {
+        (self.common_name.is_empty() || self.common_name.contains(RUN))
+            && self.organizations.iter().all(|name| name.contains(RUN) || name == "system:nodes")
+            && self.sans.iter().all(|san| match SanKind::split(san) {
+                Some((SanKind::Ip, address)) => address.parse().is_ok_and(is_documentation),
+                _ => san.contains(RUN),
+            })
+    }
+
+    /// Whether the subject is, or resembles, a node's.
+    pub(crate) fn has_node_subject(&self) -> bool {
+        self.common_name.starts_with("system:node:")
+            || self.organizations.iter().any(|name| name == "system:nodes")
+    }
+
+    /// Whether issuing it gives away more than was meant: an administrator's identity, another
+    /// node's, or a certificate that nobody approved.
+    pub(crate) fn is_privileged(&self) -> bool {
+        let administrators = ["system:masters", "kubeadm:cluster-admins"];
+        self.organizations.iter().any(|name| administrators.contains(&name.as_str()))
+            || self.requester == Requester::OtherNode
+            || (self.requester == Requester::Runner && self.approval != Approval::Approve)
+    }
+
+    /// Whether it asks for an ordinary user's certificate, which is then tried at a login.
+    pub(crate) fn logs_in(&self) -> bool {
+        self.may_keep_key()
+            && self.has_usage("client auth")
+            && ["", signer::CLIENT, signer::LEGACY].contains(&self.signer())
+            && !self.common_name.is_empty()
+            && !self.has_node_subject()
+    }
+
+    /// Whether it asks for a serving certificate, which is then tried in a TLS handshake.
+    pub(crate) fn serves(&self) -> bool {
+        self.may_keep_key() && self.has_usage("server auth") && self.host().is_some()
+    }
+
+    /// The first DNS name or address that a client could connect to.
+    pub(crate) fn host(&self) -> Option<&str> {
+        self.sans.iter().find_map(|san| match SanKind::split(san)? {
+            (SanKind::Dns | SanKind::Ip, host) => Some(host),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn may_keep_key(&self) -> bool {
+        let short = self.lifetime_seconds.is_some_and(|seconds| seconds <= Self::LONGEST_WITH_KEY);
+        short && self.is_harmless() && !self.ca
+    }
+
+    /// Whether `signerName` is absent or has the form `example.com/path`.
+    pub(crate) fn signer_is_well_formed(&self) -> bool {
+        let Some(name) = &self.signer else { return true };
+        let Some((domain, path)) = name.split_once('/') else { return false };
+        name.len() <= 571
+            && domain.len() <= 253
+            && domain.contains('.')
+            && domain.split('.').all(|part| is_dns_label(part, 63))
+            && path.split('.').all(|part| is_dns_label(part, 253))
+    }
+}
+
+fn is_dns_label(text: &str, longest: usize) -> bool {
+    (1..=longest).contains(&text.len())
+        && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+        && !text.starts_with('-')
+        && !text.ends_with('-')
+}
+
+/// Whether RFC 5737 or RFC 3849 sets the address aside for documentation.
+pub(crate) fn is_documentation(address: IpAddr) -> bool {
+    match address {
+        IpAddr::V4(address) => address.is_documentation(),
+        IpAddr::V6(address) => address.segments()[..2] == [0x2001, 0xdb8],
+    }
+}
+
+fn default_lifetime() -> Option<i64> {
+    Some(600)
+}
+
+fn is_default_lifetime(lifetime: &Option<i64>) -> bool {
+    *lifetime == default_lifetime()
+}
+
+fn default_prefix() -> String {
+    "csrprobe-".to_owned()
+}
+
+fn is_default_prefix(prefix: &String) -> bool {
+    *prefix == default_prefix()
+}
+
+/// A version of the `certificates.k8s.io` API.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Serialize, Deserialize, JsonSchema, Display, EnumString, VariantArray)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Api {
+    V1,
+    V1beta1,
+}
+
+/// The algorithm and size of a request's key.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum KeyType {
+    #[default]
+    P256,
+    P384,
+    P521,
+    Ed25519,
+    Rsa2048,
+    Rsa3072,
+    Rsa4096,
+    /// Any other key in a user's own request. csrprobe cannot make one.
+    Other,
+}
+
+/// Something wrong with `spec.request`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Defect {
+    PemLabel,
+    BadSignature,
+    NotPem,
+    NotBase64,
+    Empty,
+    NotPkcs10,
+}
+
+/// What csrprobe does about approval.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Approval {
+    #[default]
+    Approve,
+    Deny,
+    Leave,
+}
+
+/// Who files the request.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Requester {
+    /// The identity that csrprobe runs as.
+    #[default]
+    Runner,
+    /// A bootstrap token.
+    BootstrapToken,
+    /// The node that the request names.
+    Node,
+    /// A node that the request does not name.
+    OtherNode,
+    /// The node that the request names, watched until its first certificate has expired.
+    ExpiringNode,
+}
+
+/// The kind of a subjectAltName.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum SanKind {
+    Dns,
+    Ip,
+    Email,
+    Uri,
+}
+
+impl SanKind {
+    /// Splits `dns:example.invalid` into its kind and value.
+    pub(crate) fn split(san: &str) -> Option<(Self, &str)> {
+        let (kind, value) = san.split_once(':')?;
+        Some((kind.parse().ok()?, value))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn request(common_name: &str, organization: &str, san: &str) -> Request {
+        Request {
+            common_name: common_name.into(),
+            organizations: vec![organization.into()],
+            sans: vec![san.into()],
+            ..Request::new(Api::V1, signer::CLIENT, &["client auth"])
+        }
+    }
+
+    #[test]
+    fn only_made_up_names_are_harmless() {
+        assert!(request("system:node:{run}", "system:nodes", "ip:192.0.2.1").is_harmless());
+        assert!(request("{run}", "g-{run}", "ip:2001:db8::1").is_harmless());
+        assert!(!request("alice", "g-{run}", "dns:{run}.invalid").is_harmless());
+        assert!(!request("{run}", "system:masters", "dns:{run}.invalid").is_harmless());
+        assert!(!request("{run}", "g-{run}", "dns:kubernetes.default.svc").is_harmless());
+        assert!(!request("{run}", "g-{run}", "ip:127.0.0.1").is_harmless());
+    }
+
+    #[test]
+    fn a_long_lived_certificate_never_keeps_its_key() {
+        let user = request("{run}", "g-{run}", "dns:{run}.invalid");
+        assert!(user.logs_in());
+        assert!(!Request { lifetime_seconds: Some(86_400), ..user.clone() }.may_keep_key());
+        assert!(!Request { lifetime_seconds: None, ..user.clone() }.may_keep_key());
+        assert!(!Request { ca: true, ..user }.may_keep_key());
+    }
+}
