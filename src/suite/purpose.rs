@@ -1,0 +1,50 @@
+//! The questions that people ask of a cluster, and the cases that answer them.
+
+use serde::Deserialize;
+
+use crate::rules::{Seconds, Trust};
+
+/// Something that people want to do, or a piece of software that they want to run.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Purpose {
+    pub(crate) name: String,
+    pub(crate) title: String,
+    pub(crate) source: Option<String>,
+    #[serde(default)]
+    pub(crate) needs: Needs,
+    pub(crate) ways: Vec<Way>,
+    /// Every way that is served must work, not just one.
+    #[serde(default)]
+    pub(crate) all: bool,
+    pub(crate) fix: Option<String>,
+    pub(crate) caveat: Option<String>,
+    #[serde(skip)]
+    pub(crate) is_workload: bool,
+}
+
+/// What a certificate must be good for, once issued.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Needs {
+    pub(crate) login: bool,
+    pub(crate) trust: Vec<Trust>,
+    pub(crate) lifetime: Option<Seconds>,
+    /// The certificate must not outlive what was asked for.
+    pub(crate) expires_as_asked: bool,
+}
+
+/// One request that would serve a purpose.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Way {
+    pub(crate) case: toml::Spanned<String>,
+    pub(crate) note: Option<String>,
+    pub(crate) distribution: Option<String>,
+}
+
+impl Way {
+    pub(crate) fn id(&self) -> &str {
+        self.case.get_ref()
+    }
+}

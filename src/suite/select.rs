@@ -1,0 +1,109 @@
+//! Chooses the cases of a run.
+
+use globset::{GlobBuilder, GlobMatcher};
+use serde::Deserialize;
+
+use super::expand::{Expanded, expand};
+use super::{Catalog, SuiteError};
+use crate::model::{Api, Case, is_id, words};
+
+/// A set of cases. Each holds the smaller ones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Deserialize, strum::Display, strum::EnumString, strum::VariantArray)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum Suite {
+    /// What people ask most.
+    Quick,
+    /// The whole matrix and every group.
+    #[default]
+    Standard,
+    /// Every key usage and SAN kind as well.
+    Exhaustive,
+}
+
+/// Which cases to run.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Selection {
+    pub(crate) suite: Suite,
+    /// Globs. A whole id selects its case from any suite.
+    pub(crate) only: Vec<String>,
+    pub(crate) skip: Vec<String>,
+    pub(crate) api: Option<Api>,
+    pub(crate) no_node_subjects: bool,
+}
+
+impl Catalog {
+    /// The selected cases, sorted by id. A glob that matches nothing is an error, and so is an
+    /// empty selection.
+    pub(crate) fn select(&self, selection: &Selection) -> Result<Vec<Case>, SuiteError> {
+        let only = compile("--only", &selection.only)?;
+        let skip = compile("--skip", &selection.skip)?;
+        let mut all = expand(&self.files, selection.suite)?;
+        let unmatched = |all: &Expanded| {
+            only.iter().chain(&skip).find(|glob| !all.keys().any(|id| glob.is_match(id)))
+        };
+        if unmatched(&all).is_some() {
+            all = expand(&self.files, Suite::Exhaustive)?;
+        }
+        if let Some(glob) = unmatched(&all) {
+            return Err(SuiteError::Other(no_match(glob.glob().glob(), &all)));
+        }
+
+        let named = |id: &String| is_id(id) && selection.only.contains(id);
+        let cases: Vec<Case> = all
+            .into_iter()
+            .filter(|(id, (request, suite))| {
+                (*suite <= selection.suite || named(id))
+                    && (only.is_empty() || only.iter().any(|glob| glob.is_match(id)))
+                    && !skip.iter().any(|glob| glob.is_match(id))
+                    && selection.api.is_none_or(|api| api == request.api)
+                    && !(selection.no_node_subjects && request.has_node_subject())
+            })
+            .map(|(id, (request, _))| Case { id, request })
+            .collect();
+        if cases.is_empty() {
+            let suite = selection.suite;
+            return Err(SuiteError::Other(format!(
+                "the selection is empty: no case of the {suite} suite passes every filter; try a larger --suite or fewer filters"
+            )));
+        }
+        Ok(cases)
+    }
+}
+
+fn compile(flag: &str, globs: &[String]) -> Result<Vec<GlobMatcher>, SuiteError> {
+    let compile = |glob: &String| match GlobBuilder::new(glob).literal_separator(true).build() {
+        _ if glob.len() > 1000 => Err(SuiteError::Other(format!("{flag}: a glob may be 1000 bytes long"))),
+        Ok(glob) => Ok(glob.compile_matcher()),
+        Err(error) => Err(SuiteError::Other(format!("{flag}: {error}"))),
+    };
+    globs.iter().map(compile).collect()
+}
+
+/// Suggests the glob with each segment replaced by the nearest one that exists in its place.
+fn no_match(glob: &str, all: &Expanded) -> String {
+    let mut ids: Vec<Vec<&str>> = all.keys().map(|id| id.split('/').collect()).collect();
+    let mut mended = Vec::new();
+    for (place, given) in glob.trim_end_matches('/').split('/').enumerate() {
+        if given.contains("**") {
+            break;
+        }
+        let mut here: Vec<&str> = ids.iter().filter_map(|id| id.get(place).copied()).collect();
+        here.dedup();
+        if given.contains('*') && !here.is_empty() {
+            mended.push("*");
+        } else if let Some(nearest) = words::nearest(given, here) {
+            ids.retain(|id| id.get(place) == Some(&nearest));
+            mended.push(nearest);
+        }
+    }
+    if ids.iter().all(|id| id.len() > mended.len()) {
+        mended.push("**");
+    }
+    match mended.as_slice() {
+        ["**"] => format!("no case matches `{glob}`; `csrprobe plan` lists the ids"),
+        _ => format!("no case matches `{glob}`; the nearest is `{}`", mended.join("/")),
+    }
+}
