@@ -1,0 +1,159 @@
+//! Compares an issued certificate with its request.
+
+use std::collections::BTreeSet;
+
+use x509_parser::oid_registry::OID_X509_EXT_EXTENDED_KEY_USAGE;
+use x509_parser::prelude::{FromDer, X509Certificate};
+
+use super::chain::{Bundles, chains, parse_all, signed};
+use crate::model::{Bundle, CertificateFacts, Mismatch, Request, words};
+
+const LARGEST: usize = 128 << 10;
+const LONGEST_CHAIN: usize = 16;
+
+/// The key usage bits, in order.
+const KEY_USAGES: [&str; 9] = [
+    "digital signature", "content commitment", "key encipherment", "data encipherment",
+    "key agreement", "cert sign", "crl sign", "encipher only", "decipher only",
+];
+
+const EXTENDED_USAGES: [(&str, &str); 12] = [
+    ("2.5.29.37.0", "any"),
+    ("1.3.6.1.5.5.7.3.1", "server auth"),
+    ("1.3.6.1.5.5.7.3.2", "client auth"),
+    ("1.3.6.1.5.5.7.3.3", "code signing"),
+    ("1.3.6.1.5.5.7.3.4", "email protection"),
+    ("1.3.6.1.5.5.7.3.5", "ipsec end system"),
+    ("1.3.6.1.5.5.7.3.6", "ipsec tunnel"),
+    ("1.3.6.1.5.5.7.3.7", "ipsec user"),
+    ("1.3.6.1.5.5.7.3.8", "timestamping"),
+    ("1.3.6.1.5.5.7.3.9", "ocsp signing"),
+    ("1.3.6.1.4.1.311.10.3.3", "microsoft sgc"),
+    ("2.16.840.1.113730.4.1", "netscape sgc"),
+];
+
+/// What came back for a request.
+pub(crate) struct Issued {
+    pub(crate) facts: CertificateFacts,
+    /// The leaf and its intermediates, if the leaf is for our key and so can be used.
+    pub(crate) chain: Option<Vec<Vec<u8>>>,
+    /// The leaf's notAfter, in seconds since the epoch.
+    pub(crate) expires: Option<i64>,
+}
+
+/// Examines the PEM in `status.certificate`. `request` has its `{run}` filled in. Bad data is a
+/// mismatch, never an error.
+pub(crate) fn examine(pem: &[u8], request: &Request, public_key: &[u8], bundles: &Bundles) -> Issued {
+    let all = [Bundle::Kubeconfig, Bundle::KubeRootCa, Bundle::ClientCa, Bundle::ClusterTrust];
+    let mut facts = CertificateFacts { chains_to: all.map(|bundle| (bundle, None)).into(), ..Default::default() };
+    let chain = if pem.len() > LARGEST { Vec::new() } else { super::certificates_in(pem) };
+    let leaf = match chain.first().map(|der| X509Certificate::from_der(der)) {
+        _ if pem.len() > LARGEST || chain.len() > LONGEST_CHAIN => {
+            Err((Mismatch::Oversized, format!("{} bytes of certificate data came back", pem.len())))
+        }
+        None => Err((Mismatch::Unparsable, "what came back holds no PEM certificate".to_owned())),
+        Some(Err(error)) => Err((Mismatch::Unparsable, format!("the certificate cannot be parsed: {error}"))),
+        Some(Ok((_, leaf))) => Ok(leaf),
+    };
+    let leaf = match leaf {
+        Ok(leaf) => leaf,
+        Err((mismatch, detail)) => {
+            (facts.mismatches, facts.details) = (vec![mismatch], vec![detail]);
+            return Issued { facts, chain: None, expires: None };
+        }
+    };
+
+    let expires = leaf.validity().not_after.timestamp();
+    let lifetime = expires - leaf.validity().not_before.timestamp();
+    facts.lifetime_seconds = Some(lifetime);
+    (facts.mismatches, facts.details) = mismatches(&leaf, lifetime, request, public_key).into_iter().unzip();
+
+    let intermediates = parse_all(&chain[1..]);
+    let ends_with = |issuers: &[X509Certificate]| {
+        issuers.iter().any(|issuer| issuer.validity().not_after.timestamp() == expires && signed(issuer, &leaf))
+    };
+    facts.cut_to_ca_expiry = ends_with(&intermediates);
+    for (bundle, roots) in bundles {
+        let roots = parse_all(roots);
+        facts.chains_to.insert(*bundle, Some(chains(&leaf, &intermediates, &roots)));
+        facts.cut_to_ca_expiry |= ends_with(&roots);
+    }
+    let usable = !facts.mismatches.contains(&Mismatch::PublicKey);
+    Issued { facts, chain: usable.then(|| chain.clone()), expires: Some(expires) }
+}
+
+fn mismatches(leaf: &X509Certificate, lifetime: i64, request: &Request, public_key: &[u8]) -> Vec<(Mismatch, String)> {
+    let mut found = Vec::new();
+    if leaf.public_key().raw != public_key {
+        found.push((Mismatch::PublicKey, "it is for another public key".to_owned()));
+    }
+
+    let (common_name, mut organizations) = super::subject_of(leaf.subject());
+    let mut asked = request.organizations.clone();
+    organizations.sort();
+    asked.sort();
+    if common_name != request.common_name || organizations != asked {
+        found.push((Mismatch::Subject, format!("its subject is CN={common_name}, O={}", organizations.join("+"))));
+    }
+
+    let sans = leaf.subject_alternative_name().ok().flatten().map(|names| super::sans_of(&names.value.general_names));
+    let (sans, asked): (BTreeSet<_>, BTreeSet<_>) = (sans.iter().flatten().collect(), request.sans.iter().collect());
+    if !asked.is_subset(&sans) {
+        found.push((Mismatch::SansDropped, format!("it lacks {}", listed(asked.difference(&sans)))));
+    }
+    // The added names may be the cluster's own, so they are counted and not quoted.
+    if !sans.is_subset(&asked) {
+        let added = words::count(sans.difference(&asked).count(), "SAN");
+        found.push((Mismatch::SansAdded, format!("it has {added} that nobody asked for")));
+    }
+
+    let usages = usages_of(leaf);
+    if usages != usages_asked(request) {
+        found.push((Mismatch::Usages, format!("its usages are [{}]", listed(&usages))));
+    }
+    if leaf.is_ca() != request.ca {
+        let detail = if request.ca { "the CA bit was asked for and left out" } else { "it is a CA certificate" };
+        found.push((Mismatch::Ca, detail.to_owned()));
+    }
+
+    if let Some(asked) = request.lifetime_seconds {
+        let detail = format!("it lasts {}; {} was asked for", words::span(lifetime), words::span(asked));
+        if lifetime < asked {
+            found.push((Mismatch::LifetimeCapped, detail));
+        } else if lifetime > asked + CertificateFacts::BACKDATING {
+            found.push((Mismatch::LifetimeIgnored, detail));
+        }
+    }
+    found
+}
+
+fn usages_of(leaf: &X509Certificate) -> BTreeSet<String> {
+    let bits = leaf.key_usage().ok().flatten().map_or(0, |usage| usage.value.flags);
+    let basic = KEY_USAGES.iter().enumerate().filter(|(bit, _)| bits >> bit & 1 == 1);
+    let extension = leaf.get_extension_unique(&OID_X509_EXT_EXTENDED_KEY_USAGE).ok().flatten();
+    let oids = extension.and_then(|extension| {
+        yasna::parse_der(extension.value, |reader| reader.collect_sequence_of(|oid| oid.read_oid())).ok()
+    });
+    let extended = oids.into_iter().flatten().map(|oid| {
+        let oid = oid.to_string();
+        EXTENDED_USAGES.iter().find(|(own, _)| *own == oid).map_or(oid, |(_, name)| (*name).to_owned())
+    });
+    basic.map(|(_, name)| (*name).to_owned()).chain(extended).collect()
+}
+
+fn usages_asked(request: &Request) -> BTreeSet<String> {
+    let Some(usages) = &request.usages else {
+        // What v1beta1 fills in.
+        return ["digital signature", "key encipherment"].map(String::from).into();
+    };
+    let canonical = |usage: &String| match usage.as_str() {
+        "signing" => "digital signature".to_owned(),
+        "s/mime" => "email protection".to_owned(),
+        _ => usage.clone(),
+    };
+    usages.iter().map(canonical).collect()
+}
+
+fn listed<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| item.as_ref().to_owned()).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,177 @@
+//! Makes PKCS#10 requests, sound or deliberately damaged, and reads other people's.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use rcgen::{CertificateParams, KeyPair, PublicKeyData, RsaKeySize, SanType, SigningKey};
+use x509_parser::oid_registry as oid;
+use x509_parser::prelude::{FromDer, ParsedExtension, SubjectPublicKeyInfo, X509CertificationRequest};
+use x509_parser::public_key::PublicKey;
+use yasna::models::ObjectIdentifier;
+
+use super::signature;
+use crate::model::{Defect, KeyType, Request, SanKind};
+
+const LABEL: &str = "CERTIFICATE REQUEST";
+
+/// A request that cannot be made.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum BuildError {
+    #[error("cannot build the request: {0}")]
+    Crypto(#[from] rcgen::Error),
+    #[error("cannot build the request: {0}")]
+    Encoding(#[from] yasna::ASN1Error),
+    #[error("cannot build the request: `{0}` is not a subjectAltName")]
+    San(String),
+}
+
+/// A PKCS#8 key that lives in memory only. It has no `Debug` and no `Serialize`.
+#[derive(Clone)]
+pub(crate) struct PrivateKey(pub(crate) Vec<u8>);
+
+/// A request, ready to send.
+pub(crate) struct Built {
+    /// The value of `spec.request`.
+    pub(crate) encoded: String,
+    /// The DER of its SubjectPublicKeyInfo.
+    pub(crate) public_key: Vec<u8>,
+    /// There only if the caller asked to keep it.
+    pub(crate) key: Option<PrivateKey>,
+}
+
+/// Builds `request`, whose `{run}` is already filled in, around a new key.
+pub(crate) fn build(request: &Request, keep_key: bool) -> Result<Built, BuildError> {
+    let key = generate(request.key)?;
+    let mut params = CertificateParams::default();
+    params.subject_alt_names = request.sans.iter().map(|san| san_type(san)).collect::<Result<_, _>>()?;
+    if request.ca {
+        params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+    }
+    let mut der = with_subject(params.serialize_request(&key)?.der(), request, &key)?;
+
+    match request.defect {
+        Some(Defect::BadSignature) => der.iter_mut().rev().take(1).for_each(|byte| *byte ^= 1),
+        Some(Defect::NotPkcs10) => der.truncate(der.len() / 2),
+        _ => {}
+    }
+    let armoured = |label| {
+        let unix = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
+        BASE64_STANDARD.encode(pem::encode_config(&pem::Pem::new(label, der.as_slice()), unix))
+    };
+    let encoded = match request.defect {
+        Some(Defect::PemLabel) => armoured("NEW CERTIFICATE REQUEST"),
+        Some(Defect::NotPem) => BASE64_STANDARD.encode(&der),
+        Some(Defect::NotBase64) => "$(not base64)".to_owned(),
+        Some(Defect::Empty) => String::new(),
+        Some(Defect::BadSignature | Defect::NotPkcs10) | None => armoured(LABEL),
+    };
+    Ok(Built {
+        encoded,
+        public_key: key.subject_public_key_info(),
+        key: keep_key.then(|| PrivateKey(key.serialize_der())),
+    })
+}
+
+/// Fills in `request`'s subject, SANs, key type and CA bit from the decoded bytes of a
+/// `spec.request`, or its `defect` if the API server would refuse them.
+pub(crate) fn read_request(bytes: &[u8], request: &mut Request) {
+    request.defect = read(bytes, request).err();
+}
+
+fn read(bytes: &[u8], request: &mut Request) -> Result<(), Defect> {
+    if bytes.is_empty() {
+        return Err(Defect::Empty);
+    }
+    let block = pem::parse(bytes).map_err(|_| Defect::NotPem)?;
+    let mislabelled = (block.tag() != LABEL).then_some(Defect::PemLabel);
+    let Ok(([], parsed)) = X509CertificationRequest::from_der(block.contents()) else {
+        return Err(mislabelled.unwrap_or(Defect::NotPkcs10));
+    };
+    let info = &parsed.certification_request_info;
+    (request.common_name, request.organizations) = super::subject_of(&info.subject);
+    request.key = key_type(&info.subject_pki);
+    for extension in parsed.requested_extensions().into_iter().flatten() {
+        match extension {
+            ParsedExtension::SubjectAlternativeName(names) => request.sans = super::sans_of(&names.general_names),
+            ParsedExtension::BasicConstraints(constraints) => request.ca = constraints.ca,
+            _ => {}
+        }
+    }
+    let verified = signature::verify(&info.subject_pki, &parsed.signature_algorithm, &parsed.signature_value, info.raw);
+    mislabelled.or((verified == Some(false)).then_some(Defect::BadSignature)).map_or(Ok(()), Err)
+}
+
+fn generate(key: KeyType) -> Result<KeyPair, rcgen::Error> {
+    let rsa = |size| KeyPair::generate_rsa_for(&rcgen::PKCS_RSA_SHA256, size);
+    match key {
+        KeyType::P256 => KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256),
+        KeyType::P384 => KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384),
+        KeyType::P521 => KeyPair::generate_for(&rcgen::PKCS_ECDSA_P521_SHA512),
+        KeyType::Ed25519 => KeyPair::generate_for(&rcgen::PKCS_ED25519),
+        KeyType::Rsa2048 => rsa(RsaKeySize::_2048),
+        KeyType::Rsa3072 => rsa(RsaKeySize::_3072),
+        KeyType::Rsa4096 => rsa(RsaKeySize::_4096),
+        KeyType::Other => Err(rcgen::Error::KeyGenerationUnavailable),
+    }
+}
+
+fn key_type(key: &SubjectPublicKeyInfo) -> KeyType {
+    match (key.parsed(), signature::curve(key)) {
+        _ if key.algorithm.algorithm == oid::OID_SIG_ED25519 => KeyType::Ed25519,
+        (Ok(PublicKey::RSA(rsa)), _) => match rsa.key_size() {
+            2048 => KeyType::Rsa2048,
+            3072 => KeyType::Rsa3072,
+            4096 => KeyType::Rsa4096,
+            _ => KeyType::Other,
+        },
+        (_, curve) => curve.unwrap_or(KeyType::Other),
+    }
+}
+
+fn san_type(san: &str) -> Result<SanType, BuildError> {
+    let invalid = || BuildError::San(san.to_owned());
+    Ok(match SanKind::split(san).ok_or_else(invalid)? {
+        (SanKind::Dns, name) => SanType::DnsName(name.try_into()?),
+        (SanKind::Ip, address) => SanType::IpAddress(address.parse().map_err(|_| invalid())?),
+        (SanKind::Email, name) => SanType::Rfc822Name(name.try_into()?),
+        (SanKind::Uri, name) => SanType::URI(name.try_into()?),
+    })
+}
+
+/// Swaps the subject of a request and signs it again, since rcgen holds one organization at most.
+fn with_subject(der: &[u8], request: &Request, key: &KeyPair) -> Result<Vec<u8>, BuildError> {
+    let [info, algorithm, _] = fields(der)?;
+    let [version, _, public_key, attributes] = fields(&info)?;
+    let organizations = request.organizations.iter().map(|name| (10, name));
+    let common_name = [(3, &request.common_name)].into_iter().filter(|(_, name)| !name.is_empty());
+    let info = yasna::construct_der(|writer| {
+        writer.write_sequence(|info| {
+            info.next().write_der(&version);
+            info.next().write_sequence(|subject| {
+                for (attribute, value) in organizations.chain(common_name) {
+                    subject.next().write_set(|set| {
+                        set.next().write_sequence(|pair| {
+                            pair.next().write_oid(&ObjectIdentifier::from_slice(&[2, 5, 4, attribute]));
+                            pair.next().write_utf8_string(value);
+                        });
+                    });
+                }
+            });
+            info.next().write_der(&public_key);
+            info.next().write_der(&attributes);
+        });
+    });
+    let signature = key.sign(&info)?;
+    Ok(yasna::construct_der(|writer| {
+        writer.write_sequence(|request| {
+            request.next().write_der(&info);
+            request.next().write_der(&algorithm);
+            request.next().write_bitvec_bytes(&signature, signature.len() * 8);
+        });
+    }))
+}
+
+/// The DER of each field of a SEQUENCE of `N`.
+fn fields<const N: usize>(der: &[u8]) -> Result<[Vec<u8>; N], yasna::ASN1Error> {
+    let fields = yasna::parse_der(der, |reader| reader.collect_sequence_of(|field| field.read_der()))?;
+    fields.try_into().map_err(|_| yasna::ASN1Error::new(yasna::ASN1ErrorKind::Invalid))
+}

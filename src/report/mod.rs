@@ -1,0 +1,228 @@
+//! The stored format: what a run saw, and nothing that is derived from it.
+
+mod redact;
+mod store;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use redact::Redactor;
+pub(crate) use store::ReportError;
+
+use crate::model::{
+    Approval, Bundle, BundleState, Case, CertificateFacts, Login, Minor, Outcome, Request, is_default,
+};
+
+/// The newest format that this release writes and reads.
+pub(crate) const SCHEMA: u32 = 1;
+
+/// What one run of csrprobe saw on one cluster.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Report {
+    /// The version of this format.
+    #[schemars(range(min = 1, max = 1))]
+    pub(crate) schema: u32,
+    pub(crate) tool: Tool,
+    pub(crate) evidence: Evidence,
+    /// The name of this report's column in tables.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) label: Option<String>,
+    pub(crate) cluster: ClusterFacts,
+    pub(crate) run: RunFacts,
+    /// Every selected case, sorted by id.
+    pub(crate) results: Vec<CaseResult>,
+}
+
+impl Report {
+    pub(crate) fn result(&self, id: &str) -> Option<&CaseResult> {
+        let index = self.results.binary_search_by(|result| result.id.as_str().cmp(id)).ok()?;
+        self.results.get(index)
+    }
+
+    /// The server's minor version. A report without a readable one is refused when it is read.
+    pub(crate) fn minor(&self) -> Minor {
+        Minor::of_server(&self.cluster.version).unwrap_or(Minor(u32::MAX))
+    }
+
+    /// The label, or else the distribution and version; a simulation always says so.
+    pub(crate) fn title(&self) -> String {
+        let ClusterFacts { distribution, version, simulation, .. } = &self.cluster;
+        let name = self.label.clone().unwrap_or_else(|| format!("{distribution} {version}"));
+        match (self.evidence, simulation) {
+            (Evidence::Measured, _) => name,
+            (Evidence::Simulated, Some(simulation)) => format!("{name} (simulated: {simulation})"),
+            (Evidence::Simulated, None) => format!("{name} (simulated)"),
+        }
+    }
+}
+
+/// The program that wrote the report.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Tool {
+    pub(crate) version: String,
+}
+
+/// Whether the cluster was real or arranged to imitate another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Evidence {
+    Measured,
+    Simulated,
+}
+
+/// What was read from the cluster.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct ClusterFacts {
+    /// The server's gitVersion.
+    pub(crate) version: String,
+    pub(crate) distribution: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) simulation: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) bundles: BTreeMap<Bundle, BundleState>,
+    /// The requests that real nodes had on file, by signer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) node_requests: BTreeMap<String, NodeRequests>,
+    /// Nodes were seen to join by bootstrap token, or the user said that they do.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) token_bootstrap: bool,
+}
+
+/// A count of real nodes' requests to one signer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct NodeRequests {
+    pub(crate) issued: usize,
+    /// Pending, or approved and unsigned, for longer than the stall deadline.
+    pub(crate) stuck: usize,
+}
+
+/// How the run went.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct RunFacts {
+    /// An RFC 3339 time.
+    pub(crate) started: String,
+    /// False if the run was interrupted or lost its cluster.
+    pub(crate) complete: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) stall_after_seconds: Option<f64>,
+    /// Each signer that was sent an approved request, controls included, and whether it answered any.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) signers: BTreeMap<String, bool>,
+    /// Objects that could not be deleted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) left_behind: usize,
+}
+
+/// All that was seen of one case.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct CaseResult {
+    pub(crate) id: String,
+    pub(crate) request: Request,
+    pub(crate) outcome: Outcome,
+    /// The server's own words; ours for `skipped` and `error`.
+    #[serde(default)]
+    pub(crate) message: String,
+    /// The reason of the Failed or Denied condition.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) reason: Option<String>,
+    /// The signer that the server stored, if not the one sent. Empty: it dropped the field.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) stored_signer: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) decided_by: Option<Decider>,
+    /// The Events of a request that got no answer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) events: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) certificate: Option<CertificateFacts>,
+    /// Absent where no login was tried.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) login: Option<Login>,
+    /// How a login that was not accepted went.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) login_message: Option<String>,
+    /// The steps of a `bootstrap/` case, in order.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) steps: Vec<Step>,
+    /// The ClusterRoleBindings that a kubelet needs for this step and that are missing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) missing_bindings: Vec<Binding>,
+}
+
+impl CaseResult {
+    pub(crate) fn new(case: &Case, outcome: Outcome, message: impl Into<String>) -> Self {
+        Self {
+            id: case.id.clone(),
+            request: case.request.clone(),
+            outcome,
+            message: message.into(),
+            reason: None,
+            stored_signer: None,
+            decided_by: None,
+            events: Vec::new(),
+            certificate: None,
+            login: None,
+            login_message: None,
+            steps: Vec::new(),
+            missing_bindings: Vec::new(),
+        }
+    }
+
+    /// The signer that the request went to.
+    pub(crate) fn signer(&self) -> &str {
+        self.stored_signer.as_deref().unwrap_or(self.request.signer())
+    }
+
+    /// Whether the cluster's own approver got there first, and decided otherwise than we would have.
+    pub(crate) fn is_racing(&self) -> bool {
+        self.decided_by == Some(Decider::Cluster)
+            && match self.request.approval {
+                Approval::Approve => self.outcome == Outcome::Denied,
+                Approval::Deny => self.outcome != Outcome::Denied,
+                Approval::Leave => false,
+            }
+    }
+}
+
+/// Who approved or denied a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Decider {
+    Csrprobe,
+    Cluster,
+}
+
+/// One step of a kubelet's life.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Step {
+    pub(crate) name: String,
+    pub(crate) ok: bool,
+}
+
+impl Step {
+    /// The names of the steps that are judged.
+    pub(crate) const EXPIRED: &str = "get 401 on the kept-alive connection at expiry";
+    pub(crate) const RECONNECTED: &str = "log in on a new connection with the renewed certificate";
+    /// The start of the name of a step that an access review answered.
+    pub(crate) const REVIEW: &str = "access review for ";
+}
+
+/// A ClusterRole granted to a group.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Binding {
+    pub(crate) role: String,
+    pub(crate) group: String,
+}
+
+impl Binding {
+    /// The command that creates it.
+    pub(crate) fn command(&self) -> String {
+        let quoted = |text: &str| shlex::try_quote(text).map(String::from).unwrap_or_default();
+        let name = format!("kubelet-{}", self.role.rsplit(':').next().unwrap_or_default());
+        let (name, role, group) = (quoted(&name), quoted(&self.role), quoted(&self.group));
+        format!("kubectl create clusterrolebinding {name} --clusterrole={role} --group={group}")
+    }
+}
