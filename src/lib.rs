@@ -5,3 +5,11 @@ pub mod harness;
 mod input;
 mod model;
 mod pki;
+mod plan;
+mod report;
+mod rules;
+mod runner;
+mod suite;
+
+pub use model::Outcome;
+pub use suite::Suite;

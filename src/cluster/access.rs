@@ -1,0 +1,148 @@
+//! Permissions: asking what someone may do, and writing the role that grants it.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use k8s_openapi::api::rbac::v1::ClusterRoleBinding;
+use serde_json::{Value, json};
+
+use super::survey::CONFIG_MAPS;
+use super::{ApiError, Client};
+use crate::report::Binding;
+
+const CERTIFICATES: &str = "certificates.k8s.io";
+pub(crate) const BOOTSTRAPPERS: &str = "system:bootstrappers";
+const CREATE_ROLE: &str = "system:node-bootstrapper";
+
+/// One verb on one resource.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Permission {
+    pub(crate) namespace: Option<&'static str>,
+    pub(crate) group: &'static str,
+    /// With its subresource, as in a role.
+    pub(crate) resource: &'static str,
+    pub(crate) verb: &'static str,
+    pub(crate) name: Option<String>,
+}
+
+impl Permission {
+    pub(crate) fn new(verb: &'static str, group: &'static str, resource: &'static str) -> Self {
+        Self { namespace: None, group, resource, verb, name: None }
+    }
+
+    pub(crate) fn on_requests(verb: &'static str) -> Self {
+        Self::new(verb, CERTIFICATES, "certificatesigningrequests")
+    }
+
+    pub(crate) fn to_decide() -> Self {
+        Self::new("update", CERTIFICATES, "certificatesigningrequests/approval")
+    }
+
+    pub(crate) fn to_approve(signer: &str) -> Self {
+        Self::new("approve", CERTIFICATES, "signers").named(signer)
+    }
+
+    pub(crate) fn named(self, name: &str) -> Self {
+        Self { name: Some(name.to_owned()), ..self }
+    }
+
+    /// What a survey reads. A run goes on without any of it.
+    pub(crate) fn for_evidence() -> impl Iterator<Item = Self> {
+        let maps = CONFIG_MAPS.map(|name| Self::new("get", "", "configmaps").named(name));
+        let lists = [("", "events"), ("", "nodes"), (CERTIFICATES, "clustertrustbundles")];
+        maps.into_iter().chain(lists.map(|(group, resource)| Self::new("list", group, resource)))
+    }
+
+    /// What it takes to name a kubelet's missing binding. A run goes on without it.
+    pub(crate) fn for_kubelet_reviews() -> [Self; 2] {
+        [
+            Self::new("create", "authorization.k8s.io", "subjectaccessreviews"),
+            Self::new("list", "rbac.authorization.k8s.io", "clusterrolebindings"),
+        ]
+    }
+
+    fn attributes(&self) -> Value {
+        let (resource, subresource) = self.resource.split_once('/').unwrap_or((self.resource, ""));
+        json!({
+            "namespace": self.namespace, "group": self.group, "resource": resource,
+            "subresource": subresource, "verb": self.verb, "name": self.name,
+        })
+    }
+}
+
+impl fmt::Display for Permission {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.verb, self.resource)?;
+        self.name.iter().try_for_each(|name| write!(f, " {name}"))?;
+        self.namespace.iter().try_for_each(|namespace| write!(f, " in {namespace}"))
+    }
+}
+
+/// Whether the server says that the caller lacks it. A review that cannot be had denies nothing.
+pub(crate) async fn lacks(client: &Client, permission: &Permission) -> bool {
+    let denied = async |permission: &Permission| {
+        let spec = json!({ "resourceAttributes": permission.attributes() });
+        matches!(review(client, "SelfSubjectAccessReview", spec).await, Ok(false))
+    };
+    // Admission tries a signer's own name and then `domain/*`; a review tries only what it is asked.
+    let domain = permission.name.as_deref().filter(|_| permission.resource == "signers").and_then(|name| name.split_once('/'));
+    denied(permission).await
+        && match domain {
+            Some((domain, _)) => denied(&Permission::to_approve(&format!("{domain}/*"))).await,
+            None => true,
+        }
+}
+
+/// Something that a kubelet must be allowed, and the stock role that allows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum KubeletRight {
+    File,
+    Join,
+    Renew,
+}
+
+impl KubeletRight {
+    /// The binding of this right's role to `group`.
+    pub(crate) fn binding(self, group: &str) -> Binding {
+        let role = match self {
+            Self::File => CREATE_ROLE,
+            Self::Join => "system:certificates.k8s.io:certificatesigningrequests:nodeclient",
+            Self::Renew => "system:certificates.k8s.io:certificatesigningrequests:selfnodeclient",
+        };
+        Binding { role: role.to_owned(), group: group.to_owned() }
+    }
+
+    /// Asks what the controller manager's approver asks.
+    pub(crate) async fn is_held(self, client: &Client, user: &str, groups: &[String]) -> Result<bool, ApiError> {
+        let resource = match self {
+            Self::File => "certificatesigningrequests",
+            Self::Join => "certificatesigningrequests/nodeclient",
+            Self::Renew => "certificatesigningrequests/selfnodeclient",
+        };
+        let attributes = Permission::new("create", CERTIFICATES, resource).attributes();
+        review(client, "SubjectAccessReview", json!({ "user": user, "groups": groups, "resourceAttributes": attributes })).await
+    }
+}
+
+/// The bootstrap-token groups that are bound to the role for filing a node's first request.
+pub(crate) async fn bootstrap_groups(client: &Client) -> Result<BTreeSet<String>, ApiError> {
+    let mut groups = BTreeSet::new();
+    let each = |binding: ClusterRoleBinding| {
+        let subjects = binding.subjects.into_iter().flatten().filter(|_| binding.role_ref.name == CREATE_ROLE);
+        groups.extend(subjects.filter(|subject| subject.kind == "Group").map(|subject| subject.name));
+    };
+    client.list("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", "", each).await?;
+    groups.retain(|group| is_bootstrap_group(group));
+    Ok(groups)
+}
+
+/// Whether a bootstrap token can be in this group.
+pub(crate) fn is_bootstrap_group(group: &str) -> bool {
+    group.strip_prefix(BOOTSTRAPPERS).is_some_and(|rest| rest.is_empty() || rest.starts_with(':'))
+}
+
+async fn review(client: &Client, kind: &str, spec: Value) -> Result<bool, ApiError> {
+    let path = format!("/apis/authorization.k8s.io/v1/{}s", kind.to_lowercase());
+    let body = json!({ "apiVersion": "authorization.k8s.io/v1", "kind": kind, "spec": spec });
+    Ok(client.post::<Value>(&path, &body).await?["status"]["allowed"] == true)
+}

@@ -1,0 +1,292 @@
+//! Calls to an API server: paced, bounded, retried through passing faults, and never endless.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Method, header};
+use http_body_util::{BodyExt, Limited};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::connection::{Connection, Identity, SendError};
+use super::{ApiError, escaped};
+
+/// Longer than an admission webhook's default timeout.
+const CALL_DEADLINE: Duration = Duration::from_secs(15);
+/// A server that was away turns down good credentials until its caches have filled.
+const WARM_UP: Duration = Duration::from_secs(10);
+const LARGEST_REPLY: usize = 64 << 20;
+const MOST_PAGES: usize = 2000;
+
+/// How hard the API server may be worked.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub(crate) qps: f64,
+    pub(crate) concurrency: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { qps: 200.0, concurrency: 16 }
+    }
+}
+
+/// One identity's way to a server. Clones and other identities share its limits and its health.
+#[derive(Clone)]
+pub(crate) struct Client {
+    connection: Connection,
+    user_agent: String,
+    pace: Arc<Pace>,
+    health: Arc<Health>,
+}
+
+struct Pace {
+    interval: Duration,
+    next: Mutex<Instant>,
+    in_flight: Semaphore,
+}
+
+struct Health {
+    /// How long calls may go on failing before the server counts as lost.
+    patience: Duration,
+    state: Mutex<HealthState>,
+    gave_up: CancellationToken,
+}
+
+#[derive(Default)]
+struct HealthState {
+    failing_since: Option<Instant>,
+    last_away: Option<Instant>,
+    lost: Option<ApiError>,
+}
+
+impl Client {
+    pub(crate) fn new(connection: Connection, limits: Limits, run: Option<&str>) -> Self {
+        let run = run.map(|run| format!(" (run {run})")).unwrap_or_default();
+        Self {
+            connection,
+            user_agent: format!("csrprobe/{}{run}", env!("CARGO_PKG_VERSION")),
+            pace: Arc::new(Pace {
+                interval: Duration::from_secs_f64(1.0 / limits.qps),
+                next: Mutex::new(Instant::now()),
+                in_flight: Semaphore::new(limits.concurrency),
+            }),
+            health: Health::new(Duration::from_secs(30)),
+        }
+    }
+
+    /// The same client with a fresh start and another patience.
+    pub(crate) fn with_patience(&self, patience: Duration) -> Self {
+        Self { health: Health::new(patience), ..self.clone() }
+    }
+
+    /// A client for another identity, on connections of its own.
+    pub(crate) fn acting_as(&self, identity: Identity) -> Result<Self, ApiError> {
+        let connection = self.connection.acting_as(identity).map_err(|error| ApiError::Credentials(error.to_string()))?;
+        Ok(Self { connection, ..self.clone() })
+    }
+
+    pub(crate) fn connection(&self) -> &Connection {
+        &self.connection
+    }
+
+    /// Resolves once the server is lost, with the last fault.
+    pub(crate) async fn lost(&self) -> Option<ApiError> {
+        self.health.gave_up.cancelled().await;
+        self.health.state().lost.clone()
+    }
+
+    /// Ends every call that is not on the wire.
+    pub(crate) fn give_up(&self) {
+        self.health.gave_up.cancel();
+    }
+
+    /// When the server last could not be reached.
+    pub(crate) fn last_away(&self) -> Option<Instant> {
+        self.health.state().last_away
+    }
+
+    pub(super) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, ApiError> {
+        self.call(Method::GET, path, None).await
+    }
+
+    pub(super) async fn post<T: DeserializeOwned>(&self, path: &str, body: &Value) -> Result<T, ApiError> {
+        self.call(Method::POST, path, Some(body)).await
+    }
+
+    /// Deletes the object only if it still is the one with that UID. One that is gone is no error.
+    pub(super) async fn delete(&self, path: &str, uid: &str) -> Result<(), ApiError> {
+        let options = serde_json::json!({ "apiVersion": "v1", "kind": "DeleteOptions", "preconditions": { "uid": uid } });
+        match self.call::<serde::de::IgnoredAny>(Method::DELETE, path, Some(&options)).await {
+            Err(error) if !error.is(404) && !error.is(409) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Hands over each item, a page at a time, and returns the list's resourceVersion.
+    pub(super) async fn list<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        query: &str,
+        mut each: impl FnMut(T),
+    ) -> Result<String, ApiError> {
+        #[derive(Deserialize)]
+        struct Page<T> {
+            metadata: kube::core::ListMeta,
+            items: Option<Vec<T>>,
+        }
+
+        let query = if query.is_empty() { String::new() } else { format!("&{query}") };
+        let mut next = String::new();
+        for _ in 0..MOST_PAGES {
+            let page: Page<T> = self.get(&format!("{path}?limit=500{query}{next}")).await?;
+            page.items.into_iter().flatten().for_each(&mut each);
+            match page.metadata.continue_.filter(|token| !token.is_empty()) {
+                Some(token) => next = format!("&continue={}", escaped(&token)),
+                None => return Ok(page.metadata.resource_version.unwrap_or_default()),
+            }
+        }
+        Err(ApiError::Unreachable(format!("{path} has over {MOST_PAGES} pages")))
+    }
+
+    /// One call, repeated while its fault may pass. A create may therefore be sent twice.
+    pub(super) async fn call<T: DeserializeOwned>(&self, method: Method, path: &str, body: Option<&Value>) -> Result<T, ApiError> {
+        let body = body.map(|body| body.to_string().into_bytes()).unwrap_or_default();
+        let mut first_sent = None;
+        let mut pause = Duration::from_millis(50);
+        let mut refreshed = false;
+        loop {
+            let turn = self.unless_given_up(self.pace.turn()).await?;
+            let sent = Instant::now();
+            let first_sent = *first_sent.get_or_insert(sent);
+            let deadline = CALL_DEADLINE.min(self.health.patience);
+            let reply = timeout(deadline, self.exchange(method.clone(), path, body.clone())).await;
+            drop(turn);
+            let (error, retry_after) = match reply {
+                Ok(Ok((code @ 200..300, _, bytes))) => match serde_json::from_slice(&bytes) {
+                    Ok(value) => {
+                        self.health.state().failing_since = None;
+                        return Ok(value);
+                    }
+                    Err(_) => (ApiError::of(code, &bytes), None),
+                },
+                Ok(Ok((code, retry_after, bytes))) => (ApiError::of(code, &bytes), retry_after),
+                Ok(Err(error)) => (error, None),
+                Err(_) => (ApiError::Unreachable(format!("no answer within {} s", deadline.as_secs())), None),
+            };
+
+            let unsure = error.is(401) || error.is_missing_permission();
+            let warming_up = unsure && self.last_away().is_some_and(|away| away.elapsed() < WARM_UP);
+            // After a 401 the connection gets new credentials, if it has a way to.
+            let stale = error.is(401) && !std::mem::replace(&mut refreshed, true);
+            if error.is_passing() {
+                self.health.failed(sent, &error);
+            } else if !warming_up && !stale {
+                self.health.state().failing_since = None;
+                return Err(error);
+            }
+            if first_sent.elapsed() >= self.health.patience {
+                return Err(error);
+            }
+            let jittered = pause.mul_f64(0.5 + fastrand::f64());
+            let wait = retry_after.unwrap_or_default().min(self.health.patience).max(jittered);
+            self.unless_given_up(sleep(wait)).await?;
+            pause = (pause * 2).min(Duration::from_secs(1));
+        }
+    }
+
+    /// Opens a streaming GET, once.
+    pub(super) async fn stream(&self, path: &str) -> Result<kube::client::Body, ApiError> {
+        let opened = timeout(CALL_DEADLINE, self.send(Method::GET, path, Vec::new())).await;
+        let response = opened.unwrap_or_else(|_| Err(ApiError::Unreachable("the watch got no answer".to_owned())));
+        match response {
+            Ok(response) if response.status().is_success() => Ok(response.into_body()),
+            Ok(response) => Err(ApiError::of(response.status().as_u16(), &[])),
+            Err(error) => {
+                self.health.state().last_away = Some(Instant::now());
+                Err(error)
+            }
+        }
+    }
+
+    async fn exchange(&self, method: Method, path: &str, body: Vec<u8>) -> Result<(u16, Option<Duration>, Bytes), ApiError> {
+        let (head, body) = self.send(method, path, body).await?.into_parts();
+        let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let body = Limited::new(body, LARGEST_REPLY).collect().await;
+        let body = body.map_err(|error| ApiError::Unreachable(format!("the reply broke off: {error}")))?;
+        Ok((head.status.as_u16(), retry_after.map(Duration::from_secs), body.to_bytes()))
+    }
+
+    async fn send(&self, method: Method, path: &str, body: Vec<u8>) -> Result<http::Response<kube::client::Body>, ApiError> {
+        let request = http::Request::builder()
+            .method(method)
+            .uri(path)
+            .header(header::USER_AGENT, &self.user_agent)
+            .header(header::ACCEPT, "application/json")
+            .header(header::CONTENT_TYPE, "application/json")
+            .body(body)
+            .map_err(|error| ApiError::Credentials(format!("cannot form a request for {path}: {error}")))?;
+        self.connection.send(request).await.map_err(ApiError::from)
+    }
+
+    async fn unless_given_up<T>(&self, wait: impl Future<Output = T>) -> Result<T, ApiError> {
+        self.health.gave_up.run_until_cancelled(wait).await.ok_or_else(|| {
+            self.health.state().lost.clone().unwrap_or(ApiError::Unreachable("the run has ended".to_owned()))
+        })
+    }
+}
+
+impl From<SendError> for ApiError {
+    fn from(error: SendError) -> Self {
+        let words = error.to_string();
+        match error {
+            SendError::Credentials(..) => Self::Credentials(words),
+            SendError::Tls(..) => Self::Tls(words),
+            SendError::Transport(..) => Self::Unreachable(words),
+        }
+    }
+}
+
+impl Pace {
+    /// Waits for a place in flight and then for the rate, which saves up a tenth of a second.
+    async fn turn(&self) -> Option<tokio::sync::SemaphorePermit<'_>> {
+        let place = self.in_flight.acquire().await.ok();
+        let due = {
+            let mut next = self.next.lock().unwrap_or_else(PoisonError::into_inner);
+            let now = Instant::now();
+            let due = (*next).max(now.checked_sub(Duration::from_millis(100)).unwrap_or(now));
+            *next = due + self.interval;
+            due
+        };
+        if due > Instant::now() {
+            sleep_until(due).await;
+        }
+        place
+    }
+}
+
+impl Health {
+    fn new(patience: Duration) -> Arc<Self> {
+        Arc::new(Self { patience, state: Mutex::default(), gave_up: CancellationToken::new() })
+    }
+
+    fn state(&self) -> MutexGuard<'_, HealthState> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn failed(&self, sent: Instant, error: &ApiError) {
+        let mut state = self.state();
+        if matches!(error, ApiError::Unreachable(_) | ApiError::Foreign { code: 502..=504, .. }) {
+            state.last_away = Some(Instant::now());
+        }
+        if state.failing_since.get_or_insert(sent).elapsed() >= self.patience {
+            state.lost.get_or_insert_with(|| error.clone());
+            self.gave_up.cancel();
+        }
+    }
+}

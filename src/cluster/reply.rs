@@ -1,0 +1,133 @@
+//! What a reply that is not a success means: the cluster's answer, or a fault on the way.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Deserialize;
+
+use crate::model::words;
+
+/// A call that did not succeed.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum ApiError {
+    /// The API server said no, in a Status object.
+    #[error("{message} (HTTP {code})")]
+    Status { code: u16, message: String },
+    /// Something answered, but not as an API server does.
+    #[error("HTTP {code} with a body that is not from a Kubernetes API server: {excerpt}")]
+    Foreign { code: u16, excerpt: String },
+    /// No answer came.
+    #[error("{0}")]
+    Unreachable(String),
+    /// The TLS handshake was refused, by either side.
+    #[error("{0}")]
+    Tls(String),
+    /// There were no credentials to send.
+    #[error("{0}")]
+    Credentials(String),
+}
+
+impl ApiError {
+    pub(super) fn of(code: u16, body: &[u8]) -> Self {
+        #[derive(Deserialize)]
+        struct Status {
+            kind: String,
+            #[serde(default)]
+            message: String,
+        }
+
+        match serde_json::from_slice::<Status>(body) {
+            Ok(Status { kind, message }) if kind == "Status" => Self::Status { code, message },
+            _ => {
+                // Long enough that a secret is not cut in two before it is stripped.
+                let start = String::from_utf8_lossy(&body[..body.len().min(8192)]);
+                Self::Foreign { code, excerpt: words::one_line(&start) }
+            }
+        }
+    }
+
+    /// The HTTP status of a reply, whoever sent it.
+    pub(crate) fn code(&self) -> Option<u16> {
+        match self {
+            Self::Status { code, .. } | Self::Foreign { code, .. } => Some(*code),
+            _ => None,
+        }
+    }
+
+    /// Whether the API server itself answered with this code.
+    pub(crate) fn is(&self, wanted: u16) -> bool {
+        matches!(self, Self::Status { code, .. } if *code == wanted)
+    }
+
+    /// The server's words, if validation or admission refused the object. A missing permission
+    /// shares their 403 and is told apart by its wording.
+    pub(crate) fn refusal(&self) -> Option<&str> {
+        let Self::Status { code: 400 | 403 | 422, message } = self else { return None };
+        let ours = self.is_missing_permission() || self.is_starting() || message.contains("does not support dry run");
+        (!ours).then_some(message)
+    }
+
+    pub(crate) fn is_missing_permission(&self) -> bool {
+        let Self::Status { code: 403, message } = self else { return false };
+        let by_policy = message.contains("denied the request") || message.contains("denied request");
+        !by_policy && (self.named_user().is_some() || message.contains("user not permitted to "))
+    }
+
+    /// The user that a 403 from the authorizer names.
+    pub(super) fn named_user(&self) -> Option<String> {
+        static USER: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#"User ("(?:[^"\\]|\\.)*") cannot "#).expect("a valid pattern"));
+        let Self::Status { code: 403, message } = self else { return None };
+        let quoted = USER.captures(message)?.get(1)?.as_str();
+        let name: String = serde_json::from_str(quoted).unwrap_or_else(|_| quoted.trim_matches('"').to_owned());
+        Some(name.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&"))
+    }
+
+    /// Whether the same call may well succeed in a moment.
+    pub(super) fn is_passing(&self) -> bool {
+        match self {
+            Self::Unreachable(_) | Self::Foreign { code: 200..300, .. } => true,
+            Self::Status { message, .. } if message.contains("failed calling webhook") => false,
+            _ => matches!(self.code(), Some(408 | 429 | 500..)) || self.is_starting(),
+        }
+    }
+
+    /// An admission plugin says this, with a 403, until its cache has filled.
+    fn is_starting(&self) -> bool {
+        matches!(self, Self::Status { message, .. } if message.contains("not yet ready to handle request"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn status(code: u16, message: &str) -> ApiError {
+        ApiError::of(code, serde_json::json!({ "kind": "Status", "message": message }).to_string().as_bytes())
+    }
+
+    #[test]
+    fn a_missing_permission_is_no_refusal() {
+        for message in [
+            r#"certificatesigningrequests is forbidden: User "x" cannot create resource"#,
+            r#"user not permitted to approve requests with signerName "a.b/c""#,
+            "not yet ready to handle request",
+        ] {
+            assert_eq!(status(403, message).refusal(), None, "{message}");
+        }
+        let policy = r#"admission webhook "w" denied the request: User "x" cannot have this"#;
+        assert_eq!(status(403, policy).refusal(), Some(policy));
+    }
+
+    #[test]
+    fn a_gateway_is_no_refusal() {
+        assert_eq!(ApiError::of(403, br#"{"error":"denied by gateway"}"#).refusal(), None);
+        assert_eq!(ApiError::of(400, b"<html>Bad Request</html>").refusal(), None);
+    }
+
+    #[test]
+    fn a_user_name_is_unescaped() {
+        let error = status(403, r#"forbidden: User "a\"b &lt;c&gt; é" cannot list resource"#);
+        assert_eq!(error.named_user().as_deref(), Some("a\"b <c> é"));
+    }
+}

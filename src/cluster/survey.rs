@@ -1,0 +1,160 @@
+//! Read-only questions about a cluster: what it is, what it serves and what it trusts.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{ConfigMap, Node};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
+use serde::Deserialize;
+use serde_json::Value;
+use strum::VariantArray;
+
+use super::{ApiError, Client};
+use crate::model::{Api, Bundle, BundleState, Minor};
+use crate::pki::{self, Bundles};
+use crate::rules::Signals;
+
+/// The ConfigMaps that a survey reads.
+pub(super) const CONFIG_MAPS: [&str; 3] = [POD_BUNDLE, CLIENT_BUNDLE, SIMULATION];
+const POD_BUNDLE: &str = "kube-root-ca.crt";
+const CLIENT_BUNDLE: &str = "extension-apiserver-authentication";
+const SIMULATION: &str = "csrprobe-simulation";
+
+const FIRST_CONTACT: Duration = Duration::from_secs(10);
+
+/// A server that has answered.
+#[derive(Clone, Debug)]
+pub(crate) struct Server {
+    /// Its gitVersion.
+    pub(crate) version: String,
+    pub(crate) minor: Minor,
+    /// The versions in which it serves requests, v1 first.
+    pub(crate) apis: Vec<Api>,
+}
+
+/// Asks for the version and the APIs, and gives up within seconds.
+pub(crate) async fn contact(client: &Client) -> Result<Server, ApiError> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Version {
+        git_version: String,
+    }
+
+    client.connection().log_in().await?;
+    let hasty = client.with_patience(FIRST_CONTACT / 2);
+    let Version { git_version: version } = hasty.get("/version").await?;
+    let minor = Minor::of_server(&version)
+        .ok_or_else(|| ApiError::Foreign { code: 200, excerpt: format!("its version is `{version}`") })?;
+    let mut apis = Vec::new();
+    for &api in Api::VARIANTS {
+        if serves(client, &api.to_string(), "certificatesigningrequests").await? {
+            apis.push(api);
+        }
+    }
+    Ok(Server { version, minor, apis })
+}
+
+/// From 1.33 v1beta1 can be served for other kinds alone, so the resource is what counts.
+async fn serves(client: &Client, version: &str, resource: &str) -> Result<bool, ApiError> {
+    match client.get::<APIResourceList>(&format!("/apis/certificates.k8s.io/{version}")).await {
+        Ok(list) => Ok(list.resources.iter().any(|served| served.name == resource)),
+        Err(error) if is_absent(&error) => Ok(false),
+        Err(error) => Err(error),
+    }
+}
+
+/// For a path that it does not have, the API server's 404 is plain text.
+pub(super) fn is_absent(error: &ApiError) -> bool {
+    error.is(404) || matches!(error, ApiError::Foreign { code: 404, excerpt } if excerpt == "404 page not found")
+}
+
+/// Each bundle's certificates, and for all four whether they could be had.
+pub(crate) async fn bundles(client: &Client) -> (Bundles, BTreeMap<Bundle, BundleState>) {
+    let of_pods = async {
+        match config_map(client, "default", POD_BUNDLE, "ca.crt").await {
+            Err(_) => config_map(client, "kube-public", POD_BUNDLE, "ca.crt").await,
+            found => found,
+        }
+    };
+    let of_clients = config_map(client, "kube-system", CLIENT_BUNDLE, "client-ca-file");
+    let (pods, clients, cluster) = tokio::join!(of_pods, of_clients, cluster_trust_bundles(client));
+    let certificates = |text: Option<String>| pki::certificates_in(text.unwrap_or_default().as_bytes());
+    let read = [
+        (Bundle::Kubeconfig, Ok(client.connection().authorities().unwrap_or_default().to_vec())),
+        (Bundle::KubeRootCa, pods.map(certificates)),
+        (Bundle::ClientCa, clients.map(certificates)),
+        (Bundle::ClusterTrust, cluster.map(certificates)),
+    ];
+    let (mut bundles, mut states) = (Bundles::new(), BTreeMap::new());
+    for (bundle, certificates) in read {
+        let state = match certificates {
+            Err(_) => BundleState::Unreadable,
+            Ok(none) if none.is_empty() => BundleState::Absent,
+            Ok(certificates) => {
+                bundles.insert(bundle, certificates);
+                BundleState::Present
+            }
+        };
+        states.insert(bundle, state);
+    }
+    (bundles, states)
+}
+
+async fn cluster_trust_bundles(client: &Client) -> Result<Option<String>, ApiError> {
+    for version in ["v1", "v1beta1", "v1alpha1"] {
+        if serves(client, version, "clustertrustbundles").await? {
+            let mut text = String::new();
+            let add = |bundle: Value| text.extend([bundle["spec"]["trustBundle"].as_str().unwrap_or_default(), "\n"]);
+            client.list(&format!("/apis/certificates.k8s.io/{version}/clustertrustbundles"), "", add).await?;
+            return Ok(Some(text));
+        }
+    }
+    Ok(None)
+}
+
+/// The name of the simulation that this cluster is, if it carries the marker. A fault is an
+/// error, lest a simulation pass for a measurement; every user of a simulation may read it.
+pub(crate) async fn simulation(client: &Client) -> Result<Option<String>, ApiError> {
+    match config_map(client, "kube-public", SIMULATION, "name").await {
+        Err(error) if error.code() == Some(403) => Ok(None),
+        marker => marker,
+    }
+}
+
+async fn config_map(client: &Client, namespace: &str, name: &str, key: &str) -> Result<Option<String>, ApiError> {
+    match client.get::<ConfigMap>(&format!("/api/v1/namespaces/{namespace}/configmaps/{name}")).await {
+        Ok(map) => Ok(map.data.and_then(|mut data| data.remove(key))),
+        Err(error) if error.is(404) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// What the cluster shows of its distribution. What cannot be read is left out.
+pub(crate) async fn signals(client: &Client, server: &Server) -> Signals {
+    #[derive(Deserialize)]
+    struct Nodes {
+        items: Vec<Node>,
+    }
+
+    let (groups, nodes) = tokio::join!(client.get::<Value>("/apis"), client.get::<Nodes>("/api/v1/nodes?limit=5"));
+    let groups = groups.unwrap_or_default();
+    let names = groups["groups"].as_array().into_iter().flatten().filter_map(|group| group["name"].as_str());
+    let mut signals = Signals {
+        version: vec![server.version.clone()],
+        host: host(client).into_iter().collect(),
+        api_groups: names.map(str::to_owned).collect(),
+        ..Signals::default()
+    };
+    let pairs = |map: Option<BTreeMap<String, String>>| map.into_iter().flatten().map(|(key, value)| format!("{key}={value}"));
+    for node in nodes.into_iter().flat_map(|nodes| nodes.items) {
+        signals.node_labels.extend(pairs(node.metadata.labels));
+        signals.node_annotations.extend(pairs(node.metadata.annotations));
+        signals.provider_id.extend(node.spec.and_then(|spec| spec.provider_id));
+        signals.os_image.extend(node.status.and_then(|status| Some(status.node_info?.os_image)));
+    }
+    signals
+}
+
+pub(crate) fn host(client: &Client) -> Option<String> {
+    Some(client.connection().server().parse::<http::Uri>().ok()?.host()?.to_owned())
+}

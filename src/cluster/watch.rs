@@ -1,0 +1,93 @@
+//! Follows every request in the cluster, through expired watches and restarts.
+//!
+//! Other people's requests are followed too: they show when a signer is working through a queue.
+
+use std::time::Duration;
+
+use http_body_util::BodyExt;
+use serde::Deserialize;
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
+
+use super::csr::{self, Csr};
+use super::{ApiError, Client, escaped};
+use crate::model::Api;
+
+const WATCH_SECONDS: u64 = 60;
+const LONGEST_EVENT: usize = 8 << 20;
+
+/// News of one request.
+pub(crate) struct Change {
+    pub(crate) csr: Csr,
+    pub(crate) deleted: bool,
+}
+
+/// A watch that has its starting point.
+pub(crate) struct Watch {
+    client: Client,
+    api: Api,
+    run: String,
+    /// Where to go on from; `None` when a new list is needed.
+    version: Option<String>,
+}
+
+impl Watch {
+    /// Fixes the starting point: [`Self::follow`] misses nothing that happens after this returns.
+    pub(crate) async fn start(client: &Client, api: Api, run: &str) -> Result<Self, ApiError> {
+        let version = csr::list_ours(client, api, Some(run), drop).await?;
+        Ok(Self { client: client.clone(), api, run: run.to_owned(), version: Some(version) })
+    }
+
+    /// Reports changes until it is dropped. `stale` makes it start afresh.
+    pub(crate) async fn follow(mut self, stale: &Notify, mut report: impl FnMut(Change)) {
+        loop {
+            let watched = async {
+                let deadline = Duration::from_secs(WATCH_SECONDS + 15);
+                timeout(deadline, self.once(&mut report)).await.ok()?
+            };
+            let ended_well = tokio::select! {
+                ended = watched => ended.is_some(),
+                () = stale.notified() => false,
+            };
+            if !ended_well {
+                self.version = None;
+            }
+            sleep(Duration::from_millis(250)).await;
+        }
+    }
+
+    /// One watch, to its end. `None` on any fault, which a new list then mends.
+    async fn once(&mut self, report: &mut impl FnMut(Change)) -> Option<()> {
+        #[derive(Deserialize)]
+        struct Event {
+            #[serde(rename = "type")]
+            kind: String,
+            object: Csr,
+        }
+
+        let version = match self.version.clone() {
+            Some(version) => version,
+            None => {
+                let each = |csr| report(Change { csr, deleted: false });
+                csr::list_ours(&self.client, self.api, Some(&self.run), each).await.ok()?
+            }
+        };
+        let query = format!("watch=true&timeoutSeconds={WATCH_SECONDS}&resourceVersion={}", escaped(&version));
+        self.version = Some(version);
+        let mut body = self.client.stream(&format!("{}?{query}", csr::collection(self.api))).await.ok()?;
+        let mut unread = Vec::new();
+        while let Some(frame) = body.frame().await {
+            unread.extend(frame.ok()?.into_data().unwrap_or_default());
+            let whole = unread.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+            // An ERROR event holds a Status, which is no request, so it ends the watch here.
+            for event in serde_json::Deserializer::from_slice(&unread[..whole]).into_iter::<Event>() {
+                let Event { kind, object } = event.ok()?;
+                self.version = object.resource_version().map(str::to_owned);
+                report(Change { csr: object, deleted: kind == "DELETED" });
+            }
+            unread.drain(..whole);
+            (unread.len() <= LONGEST_EVENT).then_some(())?;
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,190 @@
+//! What may be done with each case on a given cluster, and the permissions that this takes.
+
+use std::collections::BTreeSet;
+
+use crate::cluster::access::{BOOTSTRAPPERS, Permission};
+use crate::cluster::token::Token;
+use crate::model::{Api, Approval, Case, Request, Requester, signer};
+
+/// Something beyond filing requests, which needs consent on a cluster that csrprobe did not start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(strum::Display, strum::EnumString, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Allow {
+    /// Log in with a certificate for a made-up node.
+    NodeLogin,
+    /// Act as a made-up node or bootstrap user through impersonation.
+    Impersonation,
+    /// Create a bootstrap token that lives for the run.
+    BootstrapToken,
+}
+
+/// The limits of one run.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Policy {
+    /// csrprobe started the cluster, so nothing there can be harmed.
+    pub(crate) throwaway: bool,
+    pub(crate) allowed: Vec<Allow>,
+    pub(crate) dry_run: bool,
+    /// The groups that nodes join in, if the user named them.
+    pub(crate) bootstrap_groups: Vec<String>,
+}
+
+/// What is done with a case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mode {
+    /// Stored, and followed to its end.
+    Store,
+    /// Sent by server-side dry run.
+    DryRun,
+    /// Not sent, for this reason. Access reviews stand in for it.
+    Review(&'static str),
+}
+
+impl Policy {
+    pub(crate) fn allows(&self, allow: Allow) -> bool {
+        self.throwaway || self.allowed.contains(&allow)
+    }
+
+    pub(crate) fn mode(&self, request: &Request) -> Mode {
+        let storable =
+            !self.dry_run && !request.dry_run && (self.throwaway || request.is_harmless());
+        let either = |allow| self.allows(allow) || self.allows(Allow::Impersonation);
+        match request.requester {
+            Requester::Runner if storable => Mode::Store,
+            Requester::Runner => Mode::DryRun,
+            _ if self.dry_run || request.dry_run => {
+                Mode::Review("a dry run cannot act as a kubelet")
+            }
+            _ if !storable => Mode::Review("a name in it lacks {run}, so it could be a real one"),
+            Requester::ExpiringNode if !self.throwaway => {
+                Mode::Review("it needs certificates that last seconds, so it runs only on --local")
+            }
+            Requester::BootstrapToken if either(Allow::BootstrapToken) => Mode::Store,
+            Requester::BootstrapToken => {
+                Mode::Review("it needs --allow bootstrap-token or --allow impersonation")
+            }
+            _ if either(Allow::NodeLogin) => Mode::Store,
+            _ => Mode::Review("it needs --allow node-login or --allow impersonation"),
+        }
+    }
+
+    /// What one case cannot do without.
+    pub(crate) fn needs(&self, request: &Request) -> BTreeSet<Permission> {
+        let mut needs = BTreeSet::new();
+        let mode = self.mode(request);
+        if mode == Mode::DryRun {
+            needs.insert(Permission::on_requests("create"));
+        }
+        if mode != Mode::Store {
+            return needs;
+        }
+        needs.extend(["create", "get", "list", "watch", "delete"].map(Permission::on_requests));
+        let mut decided = match request.approval {
+            Approval::Leave => Vec::new(),
+            Approval::Approve | Approval::Deny => signers_of(request),
+        };
+        let as_user = |groups: Vec<String>| {
+            let group = |name: String| Permission::new("impersonate", "", "groups").named(&name);
+            groups.into_iter().map(group).chain([Permission::new("impersonate", "", "users")])
+        };
+        match request.requester {
+            Requester::Runner => {}
+            Requester::BootstrapToken if self.allows(Allow::BootstrapToken) => {
+                needs.extend(Token::permissions());
+            }
+            Requester::BootstrapToken => needs.extend(as_user(self.token_groups())),
+            _ if self.allows(Allow::NodeLogin) => decided.push(signer::KUBELET_CLIENT),
+            _ => needs.extend(as_user(node_groups())),
+        }
+        if !decided.is_empty() {
+            needs.insert(Permission::to_decide());
+        }
+        needs.extend(decided.into_iter().map(Permission::to_approve));
+        needs
+    }
+
+    /// Everything that a run of `cases` uses, the evidence that it can do without included.
+    pub(crate) fn role(&self, cases: &[Case]) -> BTreeSet<Permission> {
+        let mut role: BTreeSet<_> = Permission::for_evidence().collect();
+        role.insert(Permission::on_requests("list"));
+        for Case { request, .. } in cases {
+            role.extend(self.needs(request));
+            if request.requester != Requester::Runner {
+                role.extend(Permission::for_kubelet_reviews());
+            }
+        }
+        role
+    }
+
+    /// The groups of a bootstrap token's user.
+    pub(crate) fn token_groups(&self) -> Vec<String> {
+        let mut groups = self.bootstrap_groups.clone();
+        groups.retain(|group| group != BOOTSTRAPPERS);
+        groups.extend([BOOTSTRAPPERS, AUTHENTICATED].map(str::to_owned));
+        groups
+    }
+}
+
+/// 1.17 does not add this group to an impersonated user.
+const AUTHENTICATED: &str = "system:authenticated";
+
+/// The groups of a node's user.
+pub(crate) fn node_groups() -> Vec<String> {
+    ["system:nodes", AUTHENTICATED].map(str::to_owned).into()
+}
+
+/// The signers that a stored request may end up with. v1beta1 picks one for a request without.
+fn signers_of(request: &Request) -> Vec<&str> {
+    match (request.api, request.signer()) {
+        _ if !request.signer_is_well_formed() => Vec::new(),
+        (Api::V1, "" | signer::LEGACY) => Vec::new(),
+        (Api::V1beta1, "") if request.has_node_subject() => {
+            vec![signer::LEGACY, signer::KUBELET_CLIENT, signer::KUBELET_SERVING]
+        }
+        (Api::V1beta1, "") => vec![signer::LEGACY],
+        (_, named) => vec![named],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::suite::{Catalog, Selection, Suite};
+
+    fn every_case() -> Vec<Case> {
+        let all = Selection { suite: Suite::Exhaustive, ..Selection::default() };
+        Catalog::built_in().select(&all).unwrap()
+    }
+
+    #[test]
+    fn only_harmless_requests_are_stored_on_a_foreign_cluster() {
+        let allowed = vec![Allow::NodeLogin, Allow::Impersonation, Allow::BootstrapToken];
+        let policy = Policy { allowed, ..Policy::default() };
+        let (stored, rest): (Vec<_>, Vec<_>) =
+            every_case().into_iter().partition(|case| policy.mode(&case.request) == Mode::Store);
+        assert!(stored.iter().all(|case| case.request.is_harmless()));
+        assert!(rest.iter().all(|case| case.id.ends_with("/masters") || case.id.ends_with("/expiry")));
+    }
+
+    #[test]
+    fn a_dry_run_stores_nothing_even_on_a_throwaway_cluster() {
+        let policy = Policy { throwaway: true, dry_run: true, ..Policy::default() };
+        assert!(every_case().iter().all(|case| policy.mode(&case.request) != Mode::Store));
+    }
+
+    #[test]
+    fn without_consent_the_role_touches_only_requests() {
+        let role = Policy::default().role(&every_case());
+        let writes = role.iter().filter(|right| !["get", "list", "watch"].contains(&right.verb));
+        let resources: BTreeSet<_> = writes.map(|right| right.resource).collect();
+        let expected = [
+            "certificatesigningrequests",
+            "certificatesigningrequests/approval",
+            "signers",
+            "subjectaccessreviews",
+        ];
+        assert_eq!(resources, expected.into());
+    }
+}

@@ -1,0 +1,387 @@
+//! What each signer has been seen to do, and what follows: whether another request may be
+//! approved, and whether silence is a stall. Pure: every call is told the time.
+//!
+//! A signer takes requests in the order of their approval, several at once. So one later request
+//! that is answered has *overtaken* ours, which frees its place in the window. Ours is *cleared*
+//! once a request approved after that answer is answered too: no queue can explain that.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use crate::model::{Request, signer};
+
+/// The key under which requests wait for the cluster's approver.
+pub(super) const APPROVER: &str = "(approver)";
+
+const WINDOW: std::ops::RangeInclusive<usize> = 2..=12;
+/// The window grows while answers come sooner than this, and shrinks otherwise.
+const GOOD_WAIT: Duration = Duration::from_millis(500);
+/// How long a signer gets for its first answer before its other requests stop waiting for it.
+const FIRST_ANSWER: Duration = Duration::from_secs(1);
+/// The controller manager takes this long to find a restarted API server.
+const RECONNECT: Duration = Duration::from_secs(45);
+/// A signer backs off from a request that it failed to answer during an outage.
+const RETRY: Duration = Duration::from_secs(15);
+const CONTROL_ATTEMPTS: u32 = 3;
+
+pub(super) struct Pacer {
+    stall_after: Duration,
+    /// How many approved requests may await signers that answer. They share it, because
+    /// upstream's signers share one rate limit.
+    window: usize,
+    /// The recent time from approval to answer.
+    usual_wait: Duration,
+    signers: BTreeMap<String, Signer>,
+    /// The progress of all signers together.
+    any: Passed,
+    /// When the API server was last unreachable.
+    away: Option<Instant>,
+    tickets: u64,
+}
+
+#[derive(Default)]
+struct Signer {
+    /// A request that it answered. Controls are copies of it.
+    answered: Option<Request>,
+    /// The tickets that hold a place, and when each was given.
+    places: BTreeMap<u64, Instant>,
+    /// It was sent an approved request.
+    asked: bool,
+    passed: Passed,
+    /// It has answered nothing, and its requests no longer wait for a place.
+    silent: bool,
+    control: Control,
+    last_answer: Option<Instant>,
+    /// Its last answer to someone else: when we saw it, and since when that request had waited.
+    last_foreign: Option<(Instant, Timestamp)>,
+}
+
+#[derive(Default)]
+struct Control {
+    out_since: Option<Instant>,
+    failures: u32,
+    last_failure: String,
+}
+
+/// Requests approved before these times have been overtaken, or cleared.
+#[derive(Clone, Copy, Default)]
+struct Passed {
+    overtaken: Option<Instant>,
+    cleared: Option<Instant>,
+}
+
+/// Leave to approve one request.
+pub(super) struct Ticket {
+    number: u64,
+    signer: String,
+    given: Instant,
+    /// What had been overtaken when it was given: on its signer, and on any.
+    behind: [Option<Instant>; 2],
+}
+
+/// A request that has had no answer.
+pub(super) struct Unanswered<'a> {
+    pub(super) signer: &'a str,
+    /// By now it had been approved, or created if it awaits the approver.
+    pub(super) since: Instant,
+    /// The same moment by the server's clock.
+    pub(super) stamp: Option<Timestamp>,
+}
+
+/// How it is known that a request will get no answer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Stall {
+    /// Later requests were answered.
+    Witnessed,
+    /// So far no signer has answered anything. It holds only if that stays so.
+    NothingAnswers,
+}
+
+/// The answer to a question that may need time.
+#[derive(Debug, PartialEq)]
+pub(super) enum Advice<T> {
+    Go(T),
+    /// Ask again, after sending a control to each of these signers.
+    Wait(Vec<String>),
+    /// Nothing can be found out, for this reason.
+    GiveUp(String),
+}
+
+impl Pacer {
+    pub(super) fn new(stall_after: Duration) -> Self {
+        Self {
+            stall_after,
+            window: 4,
+            usual_wait: Duration::from_millis(100),
+            signers: BTreeMap::new(),
+            any: Passed::default(),
+            away: None,
+            tickets: 0,
+        }
+    }
+
+    /// Whether a request to `name` may be approved now.
+    pub(super) fn admit(&mut self, name: &str, now: Instant) -> Advice<Ticket> {
+        let own = self.signer(name);
+        if own.answered.is_some() {
+            let held: usize = self.answering().map(|(_, signer)| signer.places.len()).sum();
+            return match self.trouble(name, now) {
+                Some(trouble) => Advice::GiveUp(trouble),
+                None if held < self.window => Advice::Go(self.place(name, now)),
+                None => Advice::Wait(self.free_places(now)),
+            };
+        }
+        let Some(since) = own.places.values().copied().min().filter(|_| !own.silent) else {
+            return Advice::Go(self.place(name, now));
+        };
+
+        // Its first request may be one that it ignores, so a control of a good shape counts too.
+        let since = own.control.out_since.map_or(since, |control| control.max(since));
+        let waited = now - since;
+        let others_answer = self.any.cleared > Some(since) && waited >= FIRST_ANSWER;
+        if (others_answer || waited >= self.stall_after) && !self.has_backlog(name, None, now) {
+            self.signer(name).silent = true;
+            return Advice::Go(self.place(name, now));
+        }
+        let stale = waited >= self.stale_after() && self.any.cleared <= Some(since);
+        let scouted = self.signer(name).control.out_since.is_some() || !is_built_in(name);
+        Advice::Wait(match (stale, scouted) {
+            (true, true) => self.witnesses(now),
+            (_, false) if waited >= self.stale_after() => self.controls([name.to_owned()], now),
+            _ => Vec::new(),
+        })
+    }
+
+    /// Whether a request past its deadline has really been left unanswered.
+    pub(super) fn is_stall(&mut self, request: &Unanswered, now: Instant) -> Advice<Stall> {
+        let Unanswered { signer: name, since, stamp } = *request;
+        if self.away.is_some_and(|away| away > since && now < away + RETRY.max(self.stall_after)) {
+            return Advice::Wait(Vec::new());
+        }
+        if self.signer(name).answered.is_some() {
+            if self.signer(name).passed.cleared > Some(since) {
+                return Advice::Go(Stall::Witnessed);
+            }
+            return match self.trouble(name, now) {
+                Some(trouble) => Advice::GiveUp(trouble),
+                None => Advice::Wait(self.controls([name.to_owned()], now)),
+            };
+        }
+
+        if self.has_backlog(name, stamp, now) {
+            return Advice::Wait(Vec::new());
+        }
+        if self.any.cleared > Some(since) {
+            self.signer(name).silent = true;
+            return Advice::Go(Stall::Witnessed);
+        }
+        let troubles: Vec<_> = self.answering().map(|(name, _)| self.trouble(name, now)).collect();
+        if let Some(Some(trouble)) = troubles.first()
+            && troubles.iter().all(Option::is_some)
+        {
+            return Advice::GiveUp(trouble.clone());
+        }
+        let controls = self.witnesses(now);
+        let is_due = |control: &Control| {
+            control.out_since.is_some_and(|out| now < self.after_outage(out) + self.stall_after)
+        };
+        let awaited = self.signers.values().any(|signer| is_due(&signer.control));
+        if !troubles.is_empty() || awaited || now < self.after_outage(since) {
+            return Advice::Wait(controls);
+        }
+        self.signer(name).silent = true;
+        Advice::Go(Stall::NothingAnswers)
+    }
+
+    /// The controls to send for a request that is slow, so that they are in by its deadline.
+    pub(super) fn prepare_for_stall(&mut self, name: &str, now: Instant) -> Vec<String> {
+        if self.signer(name).answered.is_some() {
+            return Vec::new();
+        }
+        let mut controls = self.controls(is_built_in(name).then(|| name.to_owned()), now);
+        if self.answering().next().is_none() {
+            controls.extend(self.witnesses(now));
+        }
+        controls
+    }
+
+    /// A ticket that holds no place, for a control.
+    pub(super) fn ticket(&mut self, name: &str, now: Instant) -> Ticket {
+        self.tickets += 1;
+        let behind = [self.signer(name).passed.overtaken, self.any.overtaken];
+        Ticket { number: self.tickets, signer: name.to_owned(), given: now, behind }
+    }
+
+    /// Notes that an approved request awaits `name`.
+    pub(super) fn asked(&mut self, name: &str) {
+        self.signer(name).asked = true;
+    }
+
+    /// Notes an answer. Without a ticket the time of approval is unknown, so it passes nothing.
+    pub(super) fn answered(&mut self, name: &str, request: &Request, ticket: Option<&Ticket>, now: Instant) {
+        let own = self.signer(name);
+        if own.answered.is_none() {
+            own.control.failures = 0;
+        }
+        // The plainest request makes the best control.
+        if own.answered.as_ref().is_none_or(|old| old.has_node_subject() && !request.has_node_subject()) {
+            own.answered = Some(request.clone());
+        }
+        (own.asked, own.silent, own.last_answer) = (true, false, Some(now));
+        let Some(ticket) = ticket else { return };
+        own.places.retain(|_, given| *given > ticket.given);
+        own.passed.advance(ticket.given, ticket.behind[0]);
+        self.any.advance(ticket.given, ticket.behind[1]);
+
+        let wait = now - ticket.given;
+        self.usual_wait = (self.usual_wait * 3 + wait.min(Duration::from_secs(2))) / 4;
+        let window = if wait < GOOD_WAIT { self.window + 1 } else { self.window - 1 };
+        self.window = window.clamp(*WINDOW.start(), *WINDOW.end());
+    }
+
+    pub(super) fn release(&mut self, ticket: &Ticket) {
+        self.signer(&ticket.signer).places.remove(&ticket.number);
+    }
+
+    /// Notes that someone else's request, waiting since `stamp`, was answered.
+    pub(super) fn foreign_answered(&mut self, name: &str, stamp: Timestamp, now: Instant) {
+        if self.signers.len() < 1000 || self.signers.contains_key(name) {
+            self.signer(name).last_foreign = Some((now, stamp));
+        }
+    }
+
+    /// What a control to `name` should copy, if the signer has answered anything.
+    pub(super) fn template(&mut self, name: &str) -> Option<Request> {
+        self.signer(name).answered.clone()
+    }
+
+    /// Notes the end of a control: its answer, or why it could not be sent.
+    pub(super) fn control_ended(&mut self, name: &str, failure: Option<String>) {
+        let control = &mut self.signer(name).control;
+        *control = match failure {
+            None => Control::default(),
+            Some(last_failure) => Control { out_since: None, failures: control.failures + 1, last_failure },
+        };
+    }
+
+    /// Rules out controls to a signer that we may not approve for.
+    pub(super) fn forbid_controls(&mut self, name: &str, why: String) {
+        self.signer(name).control = Control { out_since: None, failures: CONTROL_ATTEMPTS, last_failure: why };
+    }
+
+    pub(super) fn set_away(&mut self, away: Option<Instant>) {
+        self.away = away;
+    }
+
+    /// Each signer that was sent an approved request, and whether it answered any.
+    pub(super) fn summary(&self) -> BTreeMap<String, bool> {
+        let asked = self.signers.iter().filter(|(_, signer)| signer.asked);
+        asked.map(|(name, signer)| (name.clone(), signer.answered.is_some())).collect()
+    }
+
+    fn signer(&mut self, name: &str) -> &mut Signer {
+        self.signers.entry(name.to_owned()).or_default()
+    }
+
+    fn answering(&self) -> impl Iterator<Item = (&String, &Signer)> {
+        self.signers.iter().filter(|(_, signer)| signer.answered.is_some())
+    }
+
+    fn place(&mut self, name: &str, now: Instant) -> Ticket {
+        let ticket = self.ticket(name, now);
+        let own = self.signer(name);
+        if !own.silent {
+            own.places.insert(ticket.number, now);
+        }
+        ticket
+    }
+
+    /// Places held by ignored requests are freed only when something overtakes them. Those of a
+    /// signer that has stopped are taken back, so that the others can go on.
+    fn free_places(&mut self, now: Instant) -> Vec<String> {
+        let is_stale = |signer: &Signer| {
+            let newest = signer.places.values().copied().max();
+            newest.max(signer.last_answer.filter(|_| newest.is_some())).is_some_and(|last| now - last >= self.stale_after())
+        };
+        let stale: Vec<_> = self.answering().filter(|(_, signer)| is_stale(signer)).map(|(name, _)| name.clone()).collect();
+        for name in &stale {
+            if self.trouble(name, now).is_some() {
+                self.signer(name).places.clear();
+            }
+        }
+        self.controls(stale, now)
+    }
+
+    /// Controls that show that signing works at all: to a signer that answers, or else to each
+    /// of upstream's.
+    fn witnesses(&mut self, now: Instant) -> Vec<String> {
+        let healthy = self.answering().find(|(name, _)| self.trouble(name, now).is_none());
+        let names = match healthy {
+            Some((name, _)) => vec![name.clone()],
+            None => signer::BUILT_IN[..3].iter().map(|name| (*name).to_owned()).collect(),
+        };
+        self.controls(names, now)
+    }
+
+    /// Those of `names` that have no control out. They have one from now on.
+    fn controls(&mut self, names: impl IntoIterator<Item = String>, now: Instant) -> Vec<String> {
+        let start = |name: &String| {
+            let control = &mut self.signer(name).control;
+            let free = control.out_since.is_none() && control.failures < CONTROL_ATTEMPTS;
+            if free {
+                control.out_since = Some(now);
+            }
+            free
+        };
+        names.into_iter().filter(start).collect()
+    }
+
+    /// Why a signer that has answered can no longer be relied on.
+    fn trouble(&self, name: &str, now: Instant) -> Option<String> {
+        let Signer { control, last_answer, last_foreign, .. } = self.signers.get(name)?;
+        if control.failures >= CONTROL_ATTEMPTS {
+            return Some(format!("no control request could be sent: {}", control.last_failure));
+        }
+        let progress = (*last_answer).max(last_foreign.map(|(seen, _)| seen));
+        let quiet_since = self.after_outage(control.out_since?.max(progress?));
+        let patience = (self.stall_after * 2).max(Duration::from_secs(5));
+        (now >= quiet_since + patience).then(|| {
+            let name = if name.is_empty() { "the signer" } else { name };
+            format!("{name} answered earlier in this run, then stopped: a control request got no answer either")
+        })
+    }
+
+    /// Whether `name` is working through other people's requests that are older than `stamp`.
+    fn has_backlog(&self, name: &str, stamp: Option<Timestamp>, now: Instant) -> bool {
+        let last = self.signers.get(name).and_then(|signer| signer.last_foreign);
+        last.is_some_and(|(seen, theirs)| {
+            now - seen < self.stall_after.max(Duration::from_secs(2)) && stamp.is_none_or(|ours| theirs <= ours)
+        })
+    }
+
+    fn after_outage(&self, time: Instant) -> Instant {
+        self.away.map_or(time, |away| time.max(away + RECONNECT))
+    }
+
+    fn stale_after(&self) -> Duration {
+        (self.usual_wait * 2).clamp(Duration::from_millis(30), Duration::from_millis(750))
+    }
+}
+
+impl Passed {
+    fn advance(&mut self, approved: Instant, behind: Option<Instant>) {
+        self.overtaken = self.overtaken.max(Some(approved));
+        self.cleared = self.cleared.max(behind);
+    }
+}
+
+/// Whether the shape of a request that it should answer is known. 1.17's one signer has no name.
+fn is_built_in(name: &str) -> bool {
+    name.is_empty() || signer::BUILT_IN.contains(&name)
+}
+
+#[cfg(test)]
+mod tests;

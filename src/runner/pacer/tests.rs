@@ -1,0 +1,122 @@
+use super::*;
+use crate::model::Api;
+
+const CLIENT: &str = signer::CLIENT;
+const SERVING: &str = signer::KUBELET_SERVING;
+
+/// A pacer with a 2 s deadline and a clock that moves only when told.
+struct Scene {
+    pacer: Pacer,
+    now: Instant,
+}
+
+impl Scene {
+    fn new() -> Self {
+        Self { pacer: Pacer::new(Duration::from_secs(2)), now: Instant::now() }
+    }
+
+    fn pass(&mut self, milliseconds: u64) {
+        self.now += Duration::from_millis(milliseconds);
+    }
+
+    fn approve(&mut self, name: &str) -> Option<Ticket> {
+        self.pass(1);
+        match self.pacer.admit(name, self.now) {
+            Advice::Go(ticket) => Some(ticket),
+            _ => None,
+        }
+    }
+
+    fn answer(&mut self, ticket: &Ticket) {
+        self.pass(1);
+        let request = Request::new(Api::V1, &ticket.signer, &["client auth"]);
+        self.pacer.answered(&ticket.signer, &request, Some(ticket), self.now);
+    }
+
+    fn control(&mut self, name: &str) {
+        self.pass(1);
+        let ticket = self.pacer.ticket(name, self.now);
+        self.answer(&ticket);
+        self.pacer.control_ended(name, None);
+    }
+
+    fn is_stall(&mut self, ticket: &Ticket) -> Advice<Stall> {
+        let stamp = Some(Timestamp::UNIX_EPOCH);
+        let request = Unanswered { signer: &ticket.signer, since: ticket.given, stamp };
+        self.pacer.is_stall(&request, self.now)
+    }
+}
+
+#[test]
+fn the_window_follows_the_wait() {
+    let mut scene = Scene::new();
+    (0..20).for_each(|_| scene.control(CLIENT));
+    let tickets: Vec<_> = std::iter::from_fn(|| scene.approve(CLIENT)).collect();
+    assert_eq!(tickets.len(), 12);
+
+    scene.pass(600);
+    tickets.iter().for_each(|ticket| scene.answer(ticket));
+    assert_eq!(std::iter::from_fn(|| scene.approve(CLIENT)).count(), 2);
+}
+
+#[test]
+fn being_overtaken_once_is_no_stall() {
+    let mut scene = Scene::new();
+    scene.control(CLIENT);
+    let [ignored, second, third] = [(); 3].map(|()| scene.approve(CLIENT).unwrap());
+    scene.answer(&second);
+    scene.answer(&third);
+    scene.pass(2000);
+    assert_eq!(scene.is_stall(&ignored), Advice::Wait(vec![CLIENT.to_owned()]));
+    scene.control(CLIENT);
+    assert_eq!(scene.is_stall(&ignored), Advice::Go(Stall::Witnessed));
+}
+
+#[test]
+fn a_signer_that_stops_is_an_error() {
+    let mut scene = Scene::new();
+    scene.control(CLIENT);
+    let waiting = scene.approve(CLIENT).unwrap();
+    scene.pass(2000);
+    assert_eq!(scene.is_stall(&waiting), Advice::Wait(vec![CLIENT.to_owned()]));
+    scene.pass(4900);
+    assert_eq!(scene.is_stall(&waiting), Advice::Wait(Vec::new()));
+    scene.pass(100);
+    assert!(matches!(scene.is_stall(&waiting), Advice::GiveUp(_)));
+}
+
+#[test]
+fn other_peoples_backlog_is_no_stall() {
+    let mut scene = Scene::new();
+    let waiting = scene.approve(CLIENT).unwrap();
+    scene.control(SERVING);
+    scene.control(SERVING);
+    scene.pass(3000);
+    scene.pacer.foreign_answered(CLIENT, Timestamp::UNIX_EPOCH, scene.now);
+    assert_eq!(scene.is_stall(&waiting), Advice::Wait(Vec::new()));
+    scene.pacer.foreign_answered(CLIENT, Timestamp::MAX, scene.now);
+    assert_eq!(scene.is_stall(&waiting), Advice::Go(Stall::Witnessed));
+}
+
+#[test]
+fn a_silent_signer_stops_holding_its_requests_back() {
+    let mut scene = Scene::new();
+    scene.approve("example.com/x").unwrap();
+    assert!(scene.approve("example.com/x").is_none());
+    scene.control(CLIENT);
+    scene.control(CLIENT);
+    scene.pass(1000);
+    assert!((0..100).all(|_| scene.approve("example.com/x").is_some()));
+}
+
+#[test]
+fn when_nothing_answers_the_controls_get_the_whole_deadline() {
+    let mut scene = Scene::new();
+    let waiting = scene.approve(CLIENT).unwrap();
+    scene.pass(500);
+    assert_eq!(scene.pacer.prepare_for_stall(CLIENT, scene.now).len(), 3);
+    scene.pass(1500);
+    assert_eq!(scene.is_stall(&waiting), Advice::Wait(Vec::new()));
+    scene.pass(500);
+    assert_eq!(scene.is_stall(&waiting), Advice::Go(Stall::NothingAnswers));
+}
