@@ -59,7 +59,9 @@ pub(crate) fn files_in(folder: &Path, extensions: &[&str]) -> Result<Vec<PathBuf
     for entry in walk.into_iter().filter_entry(|entry| !hidden(entry)) {
         let entry = entry.map_err(|error| format!("{}: {error}", folder.display()))?;
         let extension = entry.path().extension().unwrap_or_default();
-        if entry.file_type().is_file() && extensions.iter().any(|own| extension.eq_ignore_ascii_case(own)) {
+        if entry.file_type().is_file()
+            && extensions.iter().any(|own| extension.eq_ignore_ascii_case(own))
+        {
             files.push(entry.into_path());
         }
         if files.len() > MOST_FILES {

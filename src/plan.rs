@@ -7,8 +7,18 @@ use crate::cluster::token::Token;
 use crate::model::{Api, Approval, Case, Request, Requester, signer};
 
 /// Something beyond filing requests, which needs consent on a cluster that csrprobe did not start.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[derive(strum::Display, strum::EnumString, strum::VariantArray)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantArray,
+)]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Allow {
@@ -165,7 +175,9 @@ mod tests {
         let (stored, rest): (Vec<_>, Vec<_>) =
             every_case().into_iter().partition(|case| policy.mode(&case.request) == Mode::Store);
         assert!(stored.iter().all(|case| case.request.is_harmless()));
-        assert!(rest.iter().all(|case| case.id.ends_with("/masters") || case.id.ends_with("/expiry")));
+        assert!(
+            rest.iter().all(|case| case.id.ends_with("/masters") || case.id.ends_with("/expiry"))
+        );
     }
 
     #[test]

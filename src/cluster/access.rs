@@ -85,7 +85,11 @@ pub(crate) async fn lacks(client: &Client, permission: &Permission) -> bool {
         matches!(review(client, "SelfSubjectAccessReview", spec).await, Ok(false))
     };
     // Admission tries a signer's own name and then `domain/*`; a review tries only what it is asked.
-    let domain = permission.name.as_deref().filter(|_| permission.resource == "signers").and_then(|name| name.split_once('/'));
+    let domain = permission
+        .name
+        .as_deref()
+        .filter(|_| permission.resource == "signers")
+        .and_then(|name| name.split_once('/'));
     denied(permission).await
         && match domain {
             Some((domain, _)) => denied(&Permission::to_approve(&format!("{domain}/*"))).await,
@@ -113,14 +117,24 @@ impl KubeletRight {
     }
 
     /// Asks what the controller manager's approver asks.
-    pub(crate) async fn is_held(self, client: &Client, user: &str, groups: &[String]) -> Result<bool, ApiError> {
+    pub(crate) async fn is_held(
+        self,
+        client: &Client,
+        user: &str,
+        groups: &[String],
+    ) -> Result<bool, ApiError> {
         let resource = match self {
             Self::File => "certificatesigningrequests",
             Self::Join => "certificatesigningrequests/nodeclient",
             Self::Renew => "certificatesigningrequests/selfnodeclient",
         };
         let attributes = Permission::new("create", CERTIFICATES, resource).attributes();
-        review(client, "SubjectAccessReview", json!({ "user": user, "groups": groups, "resourceAttributes": attributes })).await
+        review(
+            client,
+            "SubjectAccessReview",
+            json!({ "user": user, "groups": groups, "resourceAttributes": attributes }),
+        )
+        .await
     }
 }
 
@@ -128,8 +142,10 @@ impl KubeletRight {
 pub(crate) async fn bootstrap_groups(client: &Client) -> Result<BTreeSet<String>, ApiError> {
     let mut groups = BTreeSet::new();
     let each = |binding: ClusterRoleBinding| {
-        let subjects = binding.subjects.into_iter().flatten().filter(|_| binding.role_ref.name == CREATE_ROLE);
-        groups.extend(subjects.filter(|subject| subject.kind == "Group").map(|subject| subject.name));
+        let subjects =
+            binding.subjects.into_iter().flatten().filter(|_| binding.role_ref.name == CREATE_ROLE);
+        groups
+            .extend(subjects.filter(|subject| subject.kind == "Group").map(|subject| subject.name));
     };
     client.list("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", "", each).await?;
     groups.retain(|group| is_bootstrap_group(group));

@@ -87,7 +87,10 @@ impl Client {
 
     /// A client for another identity, on connections of its own.
     pub(crate) fn acting_as(&self, identity: Identity) -> Result<Self, ApiError> {
-        let connection = self.connection.acting_as(identity).map_err(|error| ApiError::Credentials(error.to_string()))?;
+        let connection = self
+            .connection
+            .acting_as(identity)
+            .map_err(|error| ApiError::Credentials(error.to_string()))?;
         Ok(Self { connection, ..self.clone() })
     }
 
@@ -115,7 +118,11 @@ impl Client {
         self.call(Method::GET, path, None).await
     }
 
-    pub(super) async fn post<T: DeserializeOwned>(&self, path: &str, body: &Value) -> Result<T, ApiError> {
+    pub(super) async fn post<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        body: &Value,
+    ) -> Result<T, ApiError> {
         self.call(Method::POST, path, Some(body)).await
     }
 
@@ -155,7 +162,12 @@ impl Client {
     }
 
     /// One call, repeated while its fault may pass. A create may therefore be sent twice.
-    pub(super) async fn call<T: DeserializeOwned>(&self, method: Method, path: &str, body: Option<&Value>) -> Result<T, ApiError> {
+    pub(super) async fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<T, ApiError> {
         let body = body.map(|body| body.to_string().into_bytes()).unwrap_or_default();
         let mut first_sent = None;
         let mut pause = Duration::from_millis(50);
@@ -177,11 +189,15 @@ impl Client {
                 },
                 Ok(Ok((code, retry_after, bytes))) => (ApiError::of(code, &bytes), retry_after),
                 Ok(Err(error)) => (error, None),
-                Err(_) => (ApiError::Unreachable(format!("no answer within {} s", deadline.as_secs())), None),
+                Err(_) => (
+                    ApiError::Unreachable(format!("no answer within {} s", deadline.as_secs())),
+                    None,
+                ),
             };
 
             let unsure = error.is(401) || error.is_missing_permission();
-            let warming_up = unsure && self.last_away().is_some_and(|away| away.elapsed() < WARM_UP);
+            let warming_up =
+                unsure && self.last_away().is_some_and(|away| away.elapsed() < WARM_UP);
             // After a 401 the connection gets new credentials, if it has a way to.
             let stale = error.is(401) && !std::mem::replace(&mut refreshed, true);
             if error.is_passing() {
@@ -203,7 +219,8 @@ impl Client {
     /// Opens a streaming GET, once.
     pub(super) async fn stream(&self, path: &str) -> Result<kube::client::Body, ApiError> {
         let opened = timeout(CALL_DEADLINE, self.send(Method::GET, path, Vec::new())).await;
-        let response = opened.unwrap_or_else(|_| Err(ApiError::Unreachable("the watch got no answer".to_owned())));
+        let response = opened
+            .unwrap_or_else(|_| Err(ApiError::Unreachable("the watch got no answer".to_owned())));
         match response {
             Ok(response) if response.status().is_success() => Ok(response.into_body()),
             Ok(response) => Err(ApiError::of(response.status().as_u16(), &[])),
@@ -214,15 +231,29 @@ impl Client {
         }
     }
 
-    async fn exchange(&self, method: Method, path: &str, body: Vec<u8>) -> Result<(u16, Option<Duration>, Bytes), ApiError> {
+    async fn exchange(
+        &self,
+        method: Method,
+        path: &str,
+        body: Vec<u8>,
+    ) -> Result<(u16, Option<Duration>, Bytes), ApiError> {
         let (head, body) = self.send(method, path, body).await?.into_parts();
-        let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let retry_after = head
+            .headers
+            .get(header::RETRY_AFTER)
+            .and_then(|value| value.to_str().ok()?.parse().ok());
         let body = Limited::new(body, LARGEST_REPLY).collect().await;
-        let body = body.map_err(|error| ApiError::Unreachable(format!("the reply broke off: {error}")))?;
+        let body =
+            body.map_err(|error| ApiError::Unreachable(format!("the reply broke off: {error}")))?;
         Ok((head.status.as_u16(), retry_after.map(Duration::from_secs), body.to_bytes()))
     }
 
-    async fn send(&self, method: Method, path: &str, body: Vec<u8>) -> Result<http::Response<kube::client::Body>, ApiError> {
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        body: Vec<u8>,
+    ) -> Result<http::Response<kube::client::Body>, ApiError> {
         let request = http::Request::builder()
             .method(method)
             .uri(path)
@@ -230,13 +261,19 @@ impl Client {
             .header(header::ACCEPT, "application/json")
             .header(header::CONTENT_TYPE, "application/json")
             .body(body)
-            .map_err(|error| ApiError::Credentials(format!("cannot form a request for {path}: {error}")))?;
+            .map_err(|error| {
+                ApiError::Credentials(format!("cannot form a request for {path}: {error}"))
+            })?;
         self.connection.send(request).await.map_err(ApiError::from)
     }
 
     async fn unless_given_up<T>(&self, wait: impl Future<Output = T>) -> Result<T, ApiError> {
         self.health.gave_up.run_until_cancelled(wait).await.ok_or_else(|| {
-            self.health.state().lost.clone().unwrap_or(ApiError::Unreachable("the run has ended".to_owned()))
+            self.health
+                .state()
+                .lost
+                .clone()
+                .unwrap_or(ApiError::Unreachable("the run has ended".to_owned()))
         })
     }
 }

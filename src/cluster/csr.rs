@@ -68,7 +68,10 @@ impl Csr {
     pub(crate) fn is_from_node(&self) -> bool {
         self.username().starts_with("system:node:")
             || self.username().ends_with(":node-bootstrapper")
-            || self.groups().iter().any(|group| group == "system:nodes" || group == "system:bootstrappers")
+            || self
+                .groups()
+                .iter()
+                .any(|group| group == "system:nodes" || group == "system:bootstrappers")
     }
 
     /// The run that made it, if csrprobe did.
@@ -82,12 +85,14 @@ impl Csr {
 
     /// When it was approved, or else created.
     pub(crate) fn waiting_since(&self) -> Option<jiff::Timestamp> {
-        let approved = self.condition("Approved").and_then(|approved| approved.last_update_time.as_ref());
+        let approved =
+            self.condition("Approved").and_then(|approved| approved.last_update_time.as_ref());
         approved.map(|time| time.0).or(self.created())
     }
 
     pub(crate) fn state(&self) -> State {
-        let states = [("Denied", State::Denied), ("Failed", State::Failed), ("Approved", State::Approved)];
+        let states =
+            [("Denied", State::Denied), ("Failed", State::Failed), ("Approved", State::Approved)];
         match states.into_iter().find(|(kind, _)| self.condition(kind).is_some()) {
             _ if !self.certificate().is_empty() => State::Issued,
             Some((_, state)) => state,
@@ -167,12 +172,19 @@ pub(crate) async fn dry_run(client: &Client, api: Api, manifest: &Value) -> Resu
 
 /// Creates it as `requester`. If a reply was lost and the repeat finds the name taken, `reader`
 /// fetches the object, which is ours only if it holds our very request.
-pub(crate) async fn create(requester: &Client, reader: &Client, api: Api, manifest: &Value) -> Result<Csr, ApiError> {
+pub(crate) async fn create(
+    requester: &Client,
+    reader: &Client,
+    api: Api,
+    manifest: &Value,
+) -> Result<Csr, ApiError> {
     match requester.post(&collection(api), manifest).await {
         Err(conflict) if conflict.is(409) => {
             let name = manifest["metadata"]["name"].as_str().unwrap_or_default();
             let stored = get(reader, api, name).await?;
-            stored.filter(|stored| json!(stored.spec.request) == manifest["spec"]["request"]).ok_or(conflict)
+            stored
+                .filter(|stored| json!(stored.spec.request) == manifest["spec"]["request"])
+                .ok_or(conflict)
         }
         reply => reply,
     }
@@ -186,7 +198,12 @@ pub(crate) async fn get(client: &Client, api: Api, name: &str) -> Result<Option<
 }
 
 /// Approves or denies exactly this revision of the object: a 409 means that it has changed.
-pub(crate) async fn decide(client: &Client, api: Api, csr: &Csr, approve: bool) -> Result<Csr, ApiError> {
+pub(crate) async fn decide(
+    client: &Client,
+    api: Api,
+    csr: &Csr,
+    approve: bool,
+) -> Result<Csr, ApiError> {
     let mut decided = csr.clone();
     decided.status.conditions.get_or_insert_default().push(Condition {
         type_: if approve { "Approved" } else { "Denied" }.to_owned(),
@@ -201,27 +218,45 @@ pub(crate) async fn decide(client: &Client, api: Api, csr: &Csr, approve: bool) 
     client.call(Method::PUT, &format!("{}/approval", path(api, csr.name())), Some(&body)).await
 }
 
-pub(crate) async fn delete(client: &Client, api: Api, name: &str, uid: &str) -> Result<(), ApiError> {
+pub(crate) async fn delete(
+    client: &Client,
+    api: Api,
+    name: &str,
+    uid: &str,
+) -> Result<(), ApiError> {
     client.delete(&path(api, name), uid).await
 }
 
 /// Hands over every request in the cluster.
-pub(crate) async fn list_all(client: &Client, api: Api, each: impl FnMut(Csr)) -> Result<(), ApiError> {
+pub(crate) async fn list_all(
+    client: &Client,
+    api: Api,
+    each: impl FnMut(Csr),
+) -> Result<(), ApiError> {
     client.list(&collection(api), "", each).await.map(drop)
 }
 
 /// Hands over csrprobe's requests, of one run or of all, and returns the list's resourceVersion.
-pub(crate) async fn list_ours(client: &Client, api: Api, run: Option<&str>, each: impl FnMut(Csr)) -> Result<String, ApiError> {
+pub(crate) async fn list_ours(
+    client: &Client,
+    api: Api,
+    run: Option<&str>,
+    each: impl FnMut(Csr),
+) -> Result<String, ApiError> {
     client.list(&collection(api), &super::ours(run), each).await
 }
 
 /// The Events of the requests that `wanted` names, as `reason: message`, by request.
-pub(crate) async fn events(client: &Client, wanted: impl Fn(&str) -> bool) -> Result<BTreeMap<String, Vec<String>>, ApiError> {
+pub(crate) async fn events(
+    client: &Client,
+    wanted: impl Fn(&str) -> bool,
+) -> Result<BTreeMap<String, Vec<String>>, ApiError> {
     let mut found = BTreeMap::<String, Vec<String>>::new();
     let query = format!("fieldSelector={}", escaped(&format!("involvedObject.kind={KIND}")));
     let keep = |event: Event| {
         let Some(name) = event.involved_object.name.filter(|name| wanted(name)) else { return };
-        let words = format!("{}: {}", event.reason.unwrap_or_default(), event.message.unwrap_or_default());
+        let words =
+            format!("{}: {}", event.reason.unwrap_or_default(), event.message.unwrap_or_default());
         let own = found.entry(name).or_default();
         if own.len() < 5 && !own.contains(&words) {
             own.push(words);

@@ -20,7 +20,10 @@ pub(crate) struct Credentials {
 impl Credentials {
     /// A client that has this certificate and nothing else.
     pub(crate) fn client(&self, like: &Client) -> Result<Client, ApiError> {
-        like.acting_as(Identity::Certificate { chain: self.chain.clone(), pkcs8_key: self.key.0.clone() })
+        like.acting_as(Identity::Certificate {
+            chain: self.chain.clone(),
+            pkcs8_key: self.key.0.clone(),
+        })
     }
 }
 
@@ -36,11 +39,17 @@ pub(crate) async fn try_login(
     let never_asked = client.connection().asked_for_certificate() == Some(false);
     let (login, words) = match answer {
         Ok(name) if name == user => return Ok((Login::Accepted, None)),
-        Ok(name) if name == ANONYMOUS => (Login::NotReceived, format!("the server took us for {ANONYMOUS}")),
-        Ok(_) => (Login::NotReceived, "the server took us for another user, such as a proxy's own".to_owned()),
-        Err(error) if never_asked && matches!(error.code(), Some(401 | 403)) => {
-            (Login::NotReceived, format!("{error}, and the TLS handshake never asked for a certificate"))
+        Ok(name) if name == ANONYMOUS => {
+            (Login::NotReceived, format!("the server took us for {ANONYMOUS}"))
         }
+        Ok(_) => (
+            Login::NotReceived,
+            "the server took us for another user, such as a proxy's own".to_owned(),
+        ),
+        Err(error) if never_asked && matches!(error.code(), Some(401 | 403)) => (
+            Login::NotReceived,
+            format!("{error}, and the TLS handshake never asked for a certificate"),
+        ),
         Err(ApiError::Tls(words)) => (Login::Refused, words),
         Err(error) if error.is(401) => {
             // A certificate that never arrived would be treated like none at all.
@@ -60,7 +69,9 @@ pub(crate) async fn try_login(
 pub(crate) async fn who_am_i(client: &Client, api: Api) -> Result<String, ApiError> {
     let review = json!({ "apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview" });
     match client.post::<Value>("/apis/authentication.k8s.io/v1/selfsubjectreviews", &review).await {
-        Ok(review) => Ok(review["status"]["userInfo"]["username"].as_str().unwrap_or(ANONYMOUS).to_owned()),
+        Ok(review) => {
+            Ok(review["status"]["userInfo"]["username"].as_str().unwrap_or(ANONYMOUS).to_owned())
+        }
         // Before 1.28 an ordinary user gets a 403 that names them, and an administrator a 404.
         Err(error) if is_absent(&error) => by_dry_run(client, api).await,
         Err(error) => error.named_user().ok_or(error),
@@ -69,9 +80,19 @@ pub(crate) async fn who_am_i(client: &Client, api: Api) -> Result<String, ApiErr
 
 /// The server writes the caller's name into a request, even in a dry run.
 async fn by_dry_run(client: &Client, api: Api) -> Result<String, ApiError> {
-    let request = Request { common_name: "csrprobe-whoami".to_owned(), ..Request::new(api, signer::CLIENT, &["client auth"]) };
-    let built = pki::build(&request, false).map_err(|error| ApiError::Credentials(error.to_string()))?;
-    match csr::dry_run(client, api, &csr::manifest(&request, &built.encoded, "csrprobe-whoami", "none")).await {
+    let request = Request {
+        common_name: "csrprobe-whoami".to_owned(),
+        ..Request::new(api, signer::CLIENT, &["client auth"])
+    };
+    let built =
+        pki::build(&request, false).map_err(|error| ApiError::Credentials(error.to_string()))?;
+    match csr::dry_run(
+        client,
+        api,
+        &csr::manifest(&request, &built.encoded, "csrprobe-whoami", "none"),
+    )
+    .await
+    {
         Ok(echoed) => Ok(echoed.username().to_owned()),
         Err(error) => error.named_user().ok_or(error),
     }

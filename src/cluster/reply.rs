@@ -63,23 +63,28 @@ impl ApiError {
     /// shares their 403 and is told apart by its wording.
     pub(crate) fn refusal(&self) -> Option<&str> {
         let Self::Status { code: 400 | 403 | 422, message } = self else { return None };
-        let ours = self.is_missing_permission() || self.is_starting() || message.contains("does not support dry run");
+        let ours = self.is_missing_permission()
+            || self.is_starting()
+            || message.contains("does not support dry run");
         (!ours).then_some(message)
     }
 
     pub(crate) fn is_missing_permission(&self) -> bool {
         let Self::Status { code: 403, message } = self else { return false };
-        let by_policy = message.contains("denied the request") || message.contains("denied request");
+        let by_policy =
+            message.contains("denied the request") || message.contains("denied request");
         !by_policy && (self.named_user().is_some() || message.contains("user not permitted to "))
     }
 
     /// The user that a 403 from the authorizer names.
     pub(super) fn named_user(&self) -> Option<String> {
-        static USER: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r#"User ("(?:[^"\\]|\\.)*") cannot "#).expect("a valid pattern"));
+        static USER: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"User ("(?:[^"\\]|\\.)*") cannot "#).expect("a valid pattern")
+        });
         let Self::Status { code: 403, message } = self else { return None };
         let quoted = USER.captures(message)?.get(1)?.as_str();
-        let name: String = serde_json::from_str(quoted).unwrap_or_else(|_| quoted.trim_matches('"').to_owned());
+        let name: String =
+            serde_json::from_str(quoted).unwrap_or_else(|_| quoted.trim_matches('"').to_owned());
         Some(name.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&"))
     }
 
@@ -103,7 +108,10 @@ mod tests {
     use super::*;
 
     fn status(code: u16, message: &str) -> ApiError {
-        ApiError::of(code, serde_json::json!({ "kind": "Status", "message": message }).to_string().as_bytes())
+        ApiError::of(
+            code,
+            serde_json::json!({ "kind": "Status", "message": message }).to_string().as_bytes(),
+        )
     }
 
     #[test]

@@ -43,8 +43,10 @@ pub(crate) async fn contact(client: &Client) -> Result<Server, ApiError> {
     client.connection().log_in().await?;
     let hasty = client.with_patience(FIRST_CONTACT / 2);
     let Version { git_version: version } = hasty.get("/version").await?;
-    let minor = Minor::of_server(&version)
-        .ok_or_else(|| ApiError::Foreign { code: 200, excerpt: format!("its version is `{version}`") })?;
+    let minor = Minor::of_server(&version).ok_or_else(|| ApiError::Foreign {
+        code: 200,
+        excerpt: format!("its version is `{version}`"),
+    })?;
     let mut apis = Vec::new();
     for &api in Api::VARIANTS {
         if serves(client, &api.to_string(), "certificatesigningrequests").await? {
@@ -65,7 +67,8 @@ async fn serves(client: &Client, version: &str, resource: &str) -> Result<bool, 
 
 /// For a path that it does not have, the API server's 404 is plain text.
 pub(super) fn is_absent(error: &ApiError) -> bool {
-    error.is(404) || matches!(error, ApiError::Foreign { code: 404, excerpt } if excerpt == "404 page not found")
+    error.is(404)
+        || matches!(error, ApiError::Foreign { code: 404, excerpt } if excerpt == "404 page not found")
 }
 
 /// Each bundle's certificates, and for all four whether they could be had.
@@ -78,7 +81,8 @@ pub(crate) async fn bundles(client: &Client) -> (Bundles, BTreeMap<Bundle, Bundl
     };
     let of_clients = config_map(client, "kube-system", CLIENT_BUNDLE, "client-ca-file");
     let (pods, clients, cluster) = tokio::join!(of_pods, of_clients, cluster_trust_bundles(client));
-    let certificates = |text: Option<String>| pki::certificates_in(text.unwrap_or_default().as_bytes());
+    let certificates =
+        |text: Option<String>| pki::certificates_in(text.unwrap_or_default().as_bytes());
     let read = [
         (Bundle::Kubeconfig, Ok(client.connection().authorities().unwrap_or_default().to_vec())),
         (Bundle::KubeRootCa, pods.map(certificates)),
@@ -104,8 +108,12 @@ async fn cluster_trust_bundles(client: &Client) -> Result<Option<String>, ApiErr
     for version in ["v1", "v1beta1", "v1alpha1"] {
         if serves(client, version, "clustertrustbundles").await? {
             let mut text = String::new();
-            let add = |bundle: Value| text.extend([bundle["spec"]["trustBundle"].as_str().unwrap_or_default(), "\n"]);
-            client.list(&format!("/apis/certificates.k8s.io/{version}/clustertrustbundles"), "", add).await?;
+            let add = |bundle: Value| {
+                text.extend([bundle["spec"]["trustBundle"].as_str().unwrap_or_default(), "\n"])
+            };
+            client
+                .list(&format!("/apis/certificates.k8s.io/{version}/clustertrustbundles"), "", add)
+                .await?;
             return Ok(Some(text));
         }
     }
@@ -121,8 +129,16 @@ pub(crate) async fn simulation(client: &Client) -> Result<Option<String>, ApiErr
     }
 }
 
-async fn config_map(client: &Client, namespace: &str, name: &str, key: &str) -> Result<Option<String>, ApiError> {
-    match client.get::<ConfigMap>(&format!("/api/v1/namespaces/{namespace}/configmaps/{name}")).await {
+async fn config_map(
+    client: &Client,
+    namespace: &str,
+    name: &str,
+    key: &str,
+) -> Result<Option<String>, ApiError> {
+    match client
+        .get::<ConfigMap>(&format!("/api/v1/namespaces/{namespace}/configmaps/{name}"))
+        .await
+    {
         Ok(map) => Ok(map.data.and_then(|mut data| data.remove(key))),
         Err(error) if error.is(404) => Ok(None),
         Err(error) => Err(error),
@@ -136,16 +152,23 @@ pub(crate) async fn signals(client: &Client, server: &Server) -> Signals {
         items: Vec<Node>,
     }
 
-    let (groups, nodes) = tokio::join!(client.get::<Value>("/apis"), client.get::<Nodes>("/api/v1/nodes?limit=5"));
+    let (groups, nodes) =
+        tokio::join!(client.get::<Value>("/apis"), client.get::<Nodes>("/api/v1/nodes?limit=5"));
     let groups = groups.unwrap_or_default();
-    let names = groups["groups"].as_array().into_iter().flatten().filter_map(|group| group["name"].as_str());
+    let names = groups["groups"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|group| group["name"].as_str());
     let mut signals = Signals {
         version: vec![server.version.clone()],
         host: host(client).into_iter().collect(),
         api_groups: names.map(str::to_owned).collect(),
         ..Signals::default()
     };
-    let pairs = |map: Option<BTreeMap<String, String>>| map.into_iter().flatten().map(|(key, value)| format!("{key}={value}"));
+    let pairs = |map: Option<BTreeMap<String, String>>| {
+        map.into_iter().flatten().map(|(key, value)| format!("{key}={value}"))
+    };
     for node in nodes.into_iter().flat_map(|nodes| nodes.items) {
         signals.node_labels.extend(pairs(node.metadata.labels));
         signals.node_annotations.extend(pairs(node.metadata.annotations));

@@ -36,11 +36,19 @@ impl Token {
     }
 
     pub(crate) fn permissions() -> [Permission; 2] {
-        ["create", "delete"].map(|verb| Permission { namespace: Some("kube-system"), ..Permission::new(verb, "", "secrets") })
+        ["create", "delete"].map(|verb| Permission {
+            namespace: Some("kube-system"),
+            ..Permission::new(verb, "", "secrets")
+        })
     }
 
     /// Stores it. It expires in ten minutes, even if nothing deletes it.
-    pub(crate) async fn create(&self, client: &Client, run: &str, groups: &[String]) -> Result<Stored, ApiError> {
+    pub(crate) async fn create(
+        &self,
+        client: &Client,
+        run: &str,
+        groups: &[String],
+    ) -> Result<Stored, ApiError> {
         let expires = jiff::Timestamp::now() + jiff::SignedDuration::from_mins(10);
         let mut data = json!({
             "token-id": self.id,
@@ -48,7 +56,8 @@ impl Token {
             "expiration": expires.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
             "usage-bootstrap-authentication": "true",
         });
-        let extra: Vec<&str> = groups.iter().map(String::as_str).filter(|group| *group != BOOTSTRAPPERS).collect();
+        let extra: Vec<&str> =
+            groups.iter().map(String::as_str).filter(|group| *group != BOOTSTRAPPERS).collect();
         if !extra.is_empty() {
             data["auth-extra-groups"] = json!(extra.join(","));
         }
@@ -82,7 +91,11 @@ impl Stored {
 /// csrprobe's token Secrets, of one run or of all.
 pub(crate) async fn list_ours(client: &Client, run: Option<&str>) -> Result<Vec<Stored>, ApiError> {
     let mut found = Vec::new();
-    let query = format!("{}&fieldSelector={}", super::ours(run), escaped("type=bootstrap.kubernetes.io/token"));
+    let query = format!(
+        "{}&fieldSelector={}",
+        super::ours(run),
+        escaped("type=bootstrap.kubernetes.io/token")
+    );
     client.list(SECRETS, &query, |secret| found.push(secret)).await?;
     Ok(found)
 }

@@ -72,15 +72,20 @@ impl Watch {
                 csr::list_ours(&self.client, self.api, Some(&self.run), each).await.ok()?
             }
         };
-        let query = format!("watch=true&timeoutSeconds={WATCH_SECONDS}&resourceVersion={}", escaped(&version));
+        let query = format!(
+            "watch=true&timeoutSeconds={WATCH_SECONDS}&resourceVersion={}",
+            escaped(&version)
+        );
         self.version = Some(version);
-        let mut body = self.client.stream(&format!("{}?{query}", csr::collection(self.api))).await.ok()?;
+        let mut body =
+            self.client.stream(&format!("{}?{query}", csr::collection(self.api))).await.ok()?;
         let mut unread = Vec::new();
         while let Some(frame) = body.frame().await {
             unread.extend(frame.ok()?.into_data().unwrap_or_default());
             let whole = unread.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
             // An ERROR event holds a Status, which is no request, so it ends the watch here.
-            for event in serde_json::Deserializer::from_slice(&unread[..whole]).into_iter::<Event>() {
+            for event in serde_json::Deserializer::from_slice(&unread[..whole]).into_iter::<Event>()
+            {
                 let Event { kind, object } = event.ok()?;
                 self.version = object.resource_version().map(str::to_owned);
                 report(Change { csr: object, deleted: kind == "DELETED" });

@@ -20,11 +20,29 @@ pub(crate) mod signer {
 
 /// The words that `spec.usages` may hold.
 pub(crate) const USAGES: [&str; 23] = [
-    "signing", "digital signature", "content commitment", "key encipherment", "key agreement",
-    "data encipherment", "cert sign", "crl sign", "encipher only", "decipher only", "any",
-    "server auth", "client auth", "code signing", "email protection", "s/mime",
-    "ipsec end system", "ipsec tunnel", "ipsec user", "timestamping", "ocsp signing",
-    "microsoft sgc", "netscape sgc",
+    "signing",
+    "digital signature",
+    "content commitment",
+    "key encipherment",
+    "key agreement",
+    "data encipherment",
+    "cert sign",
+    "crl sign",
+    "encipher only",
+    "decipher only",
+    "any",
+    "server auth",
+    "client auth",
+    "code signing",
+    "email protection",
+    "s/mime",
+    "ipsec end system",
+    "ipsec tunnel",
+    "ipsec user",
+    "timestamping",
+    "ocsp signing",
+    "microsoft sgc",
+    "netscape sgc",
 ];
 
 /// A certificate signing request, without its key.
@@ -100,7 +118,9 @@ impl Request {
 
     /// The kinds of SAN present, each once, in a fixed order.
     pub(crate) fn san_kinds(&self) -> Vec<String> {
-        let present = |kind| self.sans.iter().filter_map(|san| SanKind::split(san)).any(|(own, _)| own == kind);
+        let present = |kind| {
+            self.sans.iter().filter_map(|san| SanKind::split(san)).any(|(own, _)| own == kind)
+        };
         SanKind::VARIANTS.iter().filter(|&&kind| present(kind)).map(SanKind::to_string).collect()
     }
 
@@ -217,8 +237,22 @@ fn is_default_prefix(prefix: &String) -> bool {
 }
 
 /// A version of the `certificates.k8s.io` API.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[derive(Serialize, Deserialize, JsonSchema, Display, EnumString, VariantArray)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumString,
+    VariantArray,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Api {
@@ -227,8 +261,9 @@ pub(crate) enum Api {
 }
 
 /// The algorithm and size of a request's key.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[derive(Serialize, Deserialize, JsonSchema, Display)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum KeyType {
@@ -258,8 +293,9 @@ pub(crate) enum Defect {
 }
 
 /// What csrprobe does about approval.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[derive(Serialize, Deserialize, JsonSchema, Display)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum Approval {
@@ -270,8 +306,9 @@ pub(crate) enum Approval {
 }
 
 /// Who files the request.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[derive(Serialize, Deserialize, JsonSchema, Display)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum Requester {

@@ -50,7 +50,9 @@ pub(crate) fn printable(text: &str) -> String {
         .filter(|&c| c != '\r')
         .map(|c| match c {
             '\n' | '\t' => c,
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' => '\u{fffd}',
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' => {
+                '\u{fffd}'
+            }
             _ if c.is_control() => '\u{fffd}',
             _ => c,
         })

@@ -16,8 +16,13 @@ pub(super) fn parse_all(certificates: &[Vec<u8>]) -> Vec<X509Certificate<'_>> {
 }
 
 /// Whether signatures lead from `leaf`, through any of `intermediates`, to one of `roots`.
-pub(super) fn chains(leaf: &X509Certificate, intermediates: &[X509Certificate], roots: &[X509Certificate]) -> bool {
-    let mut unused: Vec<_> = intermediates.iter().filter(|intermediate| intermediate.is_ca()).collect();
+pub(super) fn chains(
+    leaf: &X509Certificate,
+    intermediates: &[X509Certificate],
+    roots: &[X509Certificate],
+) -> bool {
+    let mut unused: Vec<_> =
+        intermediates.iter().filter(|intermediate| intermediate.is_ca()).collect();
     let mut reached = vec![leaf];
     while let Some(certificate) = reached.pop() {
         if roots.iter().any(|root| signed(root, certificate)) {
@@ -30,5 +35,10 @@ pub(super) fn chains(leaf: &X509Certificate, intermediates: &[X509Certificate], 
 
 pub(super) fn signed(issuer: &X509Certificate, certificate: &X509Certificate) -> bool {
     let X509Certificate { tbs_certificate, signature_algorithm, signature_value, .. } = certificate;
-    signature::verify(issuer.public_key(), signature_algorithm, signature_value, tbs_certificate.as_ref()) == Some(true)
+    signature::verify(
+        issuer.public_key(),
+        signature_algorithm,
+        signature_value,
+        tbs_certificate.as_ref(),
+    ) == Some(true)
 }

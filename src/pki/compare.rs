@@ -13,8 +13,15 @@ const LONGEST_CHAIN: usize = 16;
 
 /// The key usage bits, in order.
 const KEY_USAGES: [&str; 9] = [
-    "digital signature", "content commitment", "key encipherment", "data encipherment",
-    "key agreement", "cert sign", "crl sign", "encipher only", "decipher only",
+    "digital signature",
+    "content commitment",
+    "key encipherment",
+    "data encipherment",
+    "key agreement",
+    "cert sign",
+    "crl sign",
+    "encipher only",
+    "decipher only",
 ];
 
 const EXTENDED_USAGES: [(&str, &str); 12] = [
@@ -43,16 +50,26 @@ pub(crate) struct Issued {
 
 /// Examines the PEM in `status.certificate`. `request` has its `{run}` filled in. Bad data is a
 /// mismatch, never an error.
-pub(crate) fn examine(pem: &[u8], request: &Request, public_key: &[u8], bundles: &Bundles) -> Issued {
+pub(crate) fn examine(
+    pem: &[u8],
+    request: &Request,
+    public_key: &[u8],
+    bundles: &Bundles,
+) -> Issued {
     let all = [Bundle::Kubeconfig, Bundle::KubeRootCa, Bundle::ClientCa, Bundle::ClusterTrust];
-    let mut facts = CertificateFacts { chains_to: all.map(|bundle| (bundle, None)).into(), ..Default::default() };
+    let mut facts = CertificateFacts {
+        chains_to: all.map(|bundle| (bundle, None)).into(),
+        ..Default::default()
+    };
     let chain = if pem.len() > LARGEST { Vec::new() } else { super::certificates_in(pem) };
     let leaf = match chain.first().map(|der| X509Certificate::from_der(der)) {
         _ if pem.len() > LARGEST || chain.len() > LONGEST_CHAIN => {
             Err((Mismatch::Oversized, format!("{} bytes of certificate data came back", pem.len())))
         }
         None => Err((Mismatch::Unparsable, "what came back holds no PEM certificate".to_owned())),
-        Some(Err(error)) => Err((Mismatch::Unparsable, format!("the certificate cannot be parsed: {error}"))),
+        Some(Err(error)) => {
+            Err((Mismatch::Unparsable, format!("the certificate cannot be parsed: {error}")))
+        }
         Some(Ok((_, leaf))) => Ok(leaf),
     };
     let leaf = match leaf {
@@ -66,11 +83,14 @@ pub(crate) fn examine(pem: &[u8], request: &Request, public_key: &[u8], bundles:
     let expires = leaf.validity().not_after.timestamp();
     let lifetime = expires - leaf.validity().not_before.timestamp();
     facts.lifetime_seconds = Some(lifetime);
-    (facts.mismatches, facts.details) = mismatches(&leaf, lifetime, request, public_key).into_iter().unzip();
+    (facts.mismatches, facts.details) =
+        mismatches(&leaf, lifetime, request, public_key).into_iter().unzip();
 
     let intermediates = parse_all(&chain[1..]);
     let ends_with = |issuers: &[X509Certificate]| {
-        issuers.iter().any(|issuer| issuer.validity().not_after.timestamp() == expires && signed(issuer, &leaf))
+        issuers.iter().any(|issuer| {
+            issuer.validity().not_after.timestamp() == expires && signed(issuer, &leaf)
+        })
     };
     facts.cut_to_ca_expiry = ends_with(&intermediates);
     for (bundle, roots) in bundles {
@@ -82,7 +102,12 @@ pub(crate) fn examine(pem: &[u8], request: &Request, public_key: &[u8], bundles:
     Issued { facts, chain: usable.then(|| chain.clone()), expires: Some(expires) }
 }
 
-fn mismatches(leaf: &X509Certificate, lifetime: i64, request: &Request, public_key: &[u8]) -> Vec<(Mismatch, String)> {
+fn mismatches(
+    leaf: &X509Certificate,
+    lifetime: i64,
+    request: &Request,
+    public_key: &[u8],
+) -> Vec<(Mismatch, String)> {
     let mut found = Vec::new();
     if leaf.public_key().raw != public_key {
         found.push((Mismatch::PublicKey, "it is for another public key".to_owned()));
@@ -93,13 +118,22 @@ fn mismatches(leaf: &X509Certificate, lifetime: i64, request: &Request, public_k
     organizations.sort();
     asked.sort();
     if common_name != request.common_name || organizations != asked {
-        found.push((Mismatch::Subject, format!("its subject is CN={common_name}, O={}", organizations.join("+"))));
+        found.push((
+            Mismatch::Subject,
+            format!("its subject is CN={common_name}, O={}", organizations.join("+")),
+        ));
     }
 
-    let sans = leaf.subject_alternative_name().ok().flatten().map(|names| super::sans_of(&names.value.general_names));
-    let (sans, asked): (BTreeSet<_>, BTreeSet<_>) = (sans.iter().flatten().collect(), request.sans.iter().collect());
+    let sans = leaf
+        .subject_alternative_name()
+        .ok()
+        .flatten()
+        .map(|names| super::sans_of(&names.value.general_names));
+    let (sans, asked): (BTreeSet<_>, BTreeSet<_>) =
+        (sans.iter().flatten().collect(), request.sans.iter().collect());
     if !asked.is_subset(&sans) {
-        found.push((Mismatch::SansDropped, format!("it lacks {}", listed(asked.difference(&sans)))));
+        found
+            .push((Mismatch::SansDropped, format!("it lacks {}", listed(asked.difference(&sans)))));
     }
     // The added names may be the cluster's own, so they are counted and not quoted.
     if !sans.is_subset(&asked) {
@@ -112,12 +146,17 @@ fn mismatches(leaf: &X509Certificate, lifetime: i64, request: &Request, public_k
         found.push((Mismatch::Usages, format!("its usages are [{}]", listed(&usages))));
     }
     if leaf.is_ca() != request.ca {
-        let detail = if request.ca { "the CA bit was asked for and left out" } else { "it is a CA certificate" };
+        let detail = if request.ca {
+            "the CA bit was asked for and left out"
+        } else {
+            "it is a CA certificate"
+        };
         found.push((Mismatch::Ca, detail.to_owned()));
     }
 
     if let Some(asked) = request.lifetime_seconds {
-        let detail = format!("it lasts {}; {} was asked for", words::span(lifetime), words::span(asked));
+        let detail =
+            format!("it lasts {}; {} was asked for", words::span(lifetime), words::span(asked));
         if lifetime < asked {
             found.push((Mismatch::LifetimeCapped, detail));
         } else if lifetime > asked + CertificateFacts::BACKDATING {
@@ -132,11 +171,15 @@ fn usages_of(leaf: &X509Certificate) -> BTreeSet<String> {
     let basic = KEY_USAGES.iter().enumerate().filter(|(bit, _)| bits >> bit & 1 == 1);
     let extension = leaf.get_extension_unique(&OID_X509_EXT_EXTENDED_KEY_USAGE).ok().flatten();
     let oids = extension.and_then(|extension| {
-        yasna::parse_der(extension.value, |reader| reader.collect_sequence_of(|oid| oid.read_oid())).ok()
+        yasna::parse_der(extension.value, |reader| reader.collect_sequence_of(|oid| oid.read_oid()))
+            .ok()
     });
     let extended = oids.into_iter().flatten().map(|oid| {
         let oid = oid.to_string();
-        EXTENDED_USAGES.iter().find(|(own, _)| *own == oid).map_or(oid, |(_, name)| (*name).to_owned())
+        EXTENDED_USAGES
+            .iter()
+            .find(|(own, _)| *own == oid)
+            .map_or(oid, |(_, name)| (*name).to_owned())
     });
     basic.map(|(_, name)| (*name).to_owned()).chain(extended).collect()
 }

@@ -27,7 +27,8 @@ pub(crate) fn random_word(length: usize) -> String {
     const ALPHABET: &[u8; 32] = b"bcdfghjklmnpqrstvwxyz0123456789u";
     let mut bytes = vec![0; length];
     aws_lc_rs::rand::fill(&mut bytes).expect("the system has a random source");
-    let pick = |(place, byte): (usize, u8)| ALPHABET[usize::from(byte) % if place == 0 { 16 } else { 32 }];
+    let pick =
+        |(place, byte): (usize, u8)| ALPHABET[usize::from(byte) % if place == 0 { 16 } else { 32 }];
     bytes.into_iter().enumerate().map(pick).map(char::from).collect()
 }
 

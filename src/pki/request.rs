@@ -4,7 +4,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rcgen::{CertificateParams, KeyPair, PublicKeyData, RsaKeySize, SanType, SigningKey};
 use x509_parser::oid_registry as oid;
-use x509_parser::prelude::{FromDer, ParsedExtension, SubjectPublicKeyInfo, X509CertificationRequest};
+use x509_parser::prelude::{
+    FromDer, ParsedExtension, SubjectPublicKeyInfo, X509CertificationRequest,
+};
 use x509_parser::public_key::PublicKey;
 use yasna::models::ObjectIdentifier;
 
@@ -42,7 +44,8 @@ pub(crate) struct Built {
 pub(crate) fn build(request: &Request, keep_key: bool) -> Result<Built, BuildError> {
     let key = generate(request.key)?;
     let mut params = CertificateParams::default();
-    params.subject_alt_names = request.sans.iter().map(|san| san_type(san)).collect::<Result<_, _>>()?;
+    params.subject_alt_names =
+        request.sans.iter().map(|san| san_type(san)).collect::<Result<_, _>>()?;
     if request.ca {
         params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
     }
@@ -91,12 +94,19 @@ fn read(bytes: &[u8], request: &mut Request) -> Result<(), Defect> {
     request.key = key_type(&info.subject_pki);
     for extension in parsed.requested_extensions().into_iter().flatten() {
         match extension {
-            ParsedExtension::SubjectAlternativeName(names) => request.sans = super::sans_of(&names.general_names),
+            ParsedExtension::SubjectAlternativeName(names) => {
+                request.sans = super::sans_of(&names.general_names)
+            }
             ParsedExtension::BasicConstraints(constraints) => request.ca = constraints.ca,
             _ => {}
         }
     }
-    let verified = signature::verify(&info.subject_pki, &parsed.signature_algorithm, &parsed.signature_value, info.raw);
+    let verified = signature::verify(
+        &info.subject_pki,
+        &parsed.signature_algorithm,
+        &parsed.signature_value,
+        info.raw,
+    );
     mislabelled.or((verified == Some(false)).then_some(Defect::BadSignature)).map_or(Ok(()), Err)
 }
 
@@ -150,7 +160,8 @@ fn with_subject(der: &[u8], request: &Request, key: &KeyPair) -> Result<Vec<u8>,
                 for (attribute, value) in organizations.chain(common_name) {
                     subject.next().write_set(|set| {
                         set.next().write_sequence(|pair| {
-                            pair.next().write_oid(&ObjectIdentifier::from_slice(&[2, 5, 4, attribute]));
+                            pair.next()
+                                .write_oid(&ObjectIdentifier::from_slice(&[2, 5, 4, attribute]));
                             pair.next().write_utf8_string(value);
                         });
                     });
@@ -172,6 +183,7 @@ fn with_subject(der: &[u8], request: &Request, key: &KeyPair) -> Result<Vec<u8>,
 
 /// The DER of each field of a SEQUENCE of `N`.
 fn fields<const N: usize>(der: &[u8]) -> Result<[Vec<u8>; N], yasna::ASN1Error> {
-    let fields = yasna::parse_der(der, |reader| reader.collect_sequence_of(|field| field.read_der()))?;
+    let fields =
+        yasna::parse_der(der, |reader| reader.collect_sequence_of(|field| field.read_der()))?;
     fields.try_into().map_err(|_| yasna::ASN1Error::new(yasna::ASN1ErrorKind::Invalid))
 }

@@ -25,8 +25,12 @@ pub(super) fn verify(
         Some(KeyType::P521) if is(oid::OID_SIG_ECDSA_WITH_SHA512) => &aws::ECDSA_P521_SHA512_ASN1,
         Some(KeyType::P384) if is(oid::OID_SIG_ECDSA_WITH_SHA512) => &aws::ECDSA_P384_SHA512_ASN1,
         Some(KeyType::P256) if is(oid::OID_SIG_ECDSA_WITH_SHA512) => &aws::ECDSA_P256_SHA512_ASN1,
-        _ if small_rsa && is(oid::OID_PKCS1_SHA256WITHRSA) => &aws::RSA_PKCS1_1024_8192_SHA256_FOR_LEGACY_USE_ONLY,
-        _ if small_rsa && is(oid::OID_PKCS1_SHA512WITHRSA) => &aws::RSA_PKCS1_1024_8192_SHA512_FOR_LEGACY_USE_ONLY,
+        _ if small_rsa && is(oid::OID_PKCS1_SHA256WITHRSA) => {
+            &aws::RSA_PKCS1_1024_8192_SHA256_FOR_LEGACY_USE_ONLY
+        }
+        _ if small_rsa && is(oid::OID_PKCS1_SHA512WITHRSA) => {
+            &aws::RSA_PKCS1_1024_8192_SHA512_FOR_LEGACY_USE_ONLY
+        }
         _ if small_rsa => return None,
         _ => {
             return match x509_parser::verify::verify_signature(key, algorithm, signature, message) {
@@ -41,7 +45,11 @@ pub(super) fn verify(
 
 pub(super) fn curve(key: &SubjectPublicKeyInfo) -> Option<KeyType> {
     let curve = key.algorithm.parameters.as_ref()?.as_oid().ok()?;
-    [(oid::OID_EC_P256, KeyType::P256), (oid::OID_NIST_EC_P384, KeyType::P384), (oid::OID_NIST_EC_P521, KeyType::P521)]
-        .into_iter()
-        .find_map(|(own, key)| (own == curve).then_some(key))
+    [
+        (oid::OID_EC_P256, KeyType::P256),
+        (oid::OID_NIST_EC_P384, KeyType::P384),
+        (oid::OID_NIST_EC_P521, KeyType::P521),
+    ]
+    .into_iter()
+    .find_map(|(own, key)| (own == curve).then_some(key))
 }

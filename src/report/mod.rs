@@ -12,7 +12,8 @@ pub(crate) use redact::Redactor;
 pub(crate) use store::ReportError;
 
 use crate::model::{
-    Approval, Bundle, BundleState, Case, CertificateFacts, Login, Minor, Outcome, Request, is_default,
+    Approval, Bundle, BundleState, Case, CertificateFacts, Login, Minor, Outcome, Request,
+    is_default,
 };
 
 /// The newest format that this release writes and reads.

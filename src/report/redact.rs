@@ -43,7 +43,11 @@ pub(crate) struct Redactor {
 
 impl Redactor {
     /// `secrets` go wherever they stand; `names` only as whole words.
-    pub(crate) fn new(run: &str, secrets: Vec<String>, mut names: Vec<(String, &'static str)>) -> Self {
+    pub(crate) fn new(
+        run: &str,
+        secrets: Vec<String>,
+        mut names: Vec<(String, &'static str)>,
+    ) -> Self {
         names.retain(|(name, _)| !name.is_empty());
         names.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
         let secrets = secrets.into_iter().filter(|secret| !secret.is_empty()).collect();
@@ -106,8 +110,10 @@ fn without_run(text: &str, run: &str) -> String {
     let mut pieces = text.split(run);
     let first = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(first, |done, piece| {
-        let numbered = piece.strip_prefix('-').filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-        done + RUN + numbered.map_or(piece, |rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()))
+        let numbered =
+            piece.strip_prefix('-').filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+        done + RUN
+            + numbered.map_or(piece, |rest| rest.trim_start_matches(|c: char| c.is_ascii_digit()))
     })
 }
 

@@ -57,7 +57,10 @@ impl Report {
     }
 
     fn validate(&self) -> Result<(), String> {
-        self.cluster.version.parse::<Minor>().map_err(|cause| format!("cluster.version: {cause}"))?;
+        self.cluster
+            .version
+            .parse::<Minor>()
+            .map_err(|cause| format!("cluster.version: {cause}"))?;
         if let Some(result) = self.results.iter().find(|result| !is_id(&result.id)) {
             return Err(format!("`{}` is not a case id", words::shorten(&result.id, 80)));
         }
@@ -80,7 +83,8 @@ impl Report {
         ];
         head.extend(self.label.iter().map(|label| ("label", compact(label))));
         head.extend([("cluster", compact(&self.cluster)), ("run", compact(&self.run))]);
-        let head: String = head.iter().map(|(key, value)| format!("\"{key}\": {value},\n")).collect();
+        let head: String =
+            head.iter().map(|(key, value)| format!("\"{key}\": {value},\n")).collect();
         let results: Vec<String> = self.results.iter().map(compact).collect();
         format!("{{\n{head}\"results\": [\n{}\n]\n}}\n", results.join(",\n"))
     }

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::values::{OneOrMany, Range, WordOr};
-use crate::model::{Bundle, CertificateFacts, Login, Mismatch, Outcome, Request, is_default, words};
+use crate::model::{
+    Bundle, CertificateFacts, Login, Mismatch, Outcome, Request, is_default, words,
+};
 
 /// Expected facts. One that is left out is left to later rules.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,8 +24,9 @@ pub(crate) struct Expect {
 }
 
 /// A way in which a certificate can be trusted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[derive(Serialize, Deserialize, strum::VariantArray)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Trust {
     KubeRootCa,
@@ -82,7 +85,9 @@ impl Lifetime {
             WordOr::Other(range) => range,
             WordOr::Word(Requested::Requested) => Range {
                 min: asked.map(super::Seconds),
-                max: asked.map(|asked| super::Seconds(asked.saturating_add(CertificateFacts::BACKDATING))),
+                max: asked.map(|asked| {
+                    super::Seconds(asked.saturating_add(CertificateFacts::BACKDATING))
+                }),
             },
         }
     }
@@ -90,13 +95,15 @@ impl Lifetime {
     pub(crate) fn described(&self) -> String {
         match self.0 {
             WordOr::Word(Requested::Requested) => "the requested lifetime".to_owned(),
-            WordOr::Other(Range { min, max }) => match (min.map(|s| words::span(s.0)), max.map(|s| words::span(s.0))) {
-                (Some(min), Some(max)) if min == max => min,
-                (Some(min), Some(max)) => format!("{min} to {max}"),
-                (Some(min), None) => format!("at least {min}"),
-                (None, Some(max)) => format!("at most {max}"),
-                (None, None) => "any lifetime".to_owned(),
-            },
+            WordOr::Other(Range { min, max }) => {
+                match (min.map(|s| words::span(s.0)), max.map(|s| words::span(s.0))) {
+                    (Some(min), Some(max)) if min == max => min,
+                    (Some(min), Some(max)) => format!("{min} to {max}"),
+                    (Some(min), None) => format!("at least {min}"),
+                    (None, Some(max)) => format!("at most {max}"),
+                    (None, None) => "any lifetime".to_owned(),
+                }
+            }
         }
     }
 }

@@ -65,7 +65,9 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         match WordOr::<T, Vec<T>>::deserialize(deserializer)? {
             WordOr::Word(one) => Ok(one.into()),
-            WordOr::Other(many) if many.is_empty() => Err(de::Error::custom("an empty list matches nothing")),
+            WordOr::Other(many) if many.is_empty() => {
+                Err(de::Error::custom("an empty list matches nothing"))
+            }
             WordOr::Other(many) => Ok(Self(many)),
         }
     }
@@ -93,7 +95,9 @@ impl Seconds {
                 .and_then(|duration| duration.as_secs().try_into().ok()),
             _ => None,
         };
-        seconds.map(Self).ok_or_else(|| format!("{value} is not seconds, or a duration such as \"45d\""))
+        seconds
+            .map(Self)
+            .ok_or_else(|| format!("{value} is not seconds, or a duration such as \"45d\""))
     }
 }
 

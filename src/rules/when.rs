@@ -55,14 +55,19 @@ impl When {
         let text = |test: &Option<OneOrMany<String>>, text: &str| {
             test.as_ref().is_none_or(|patterns| any_matches(patterns, text))
         };
-        let set = |test: &Option<SetTest>, set: &[String]| test.as_ref().is_none_or(|test| test.holds(set));
+        let set = |test: &Option<SetTest>, set: &[String]| {
+            test.as_ref().is_none_or(|test| test.holds(set))
+        };
 
         among(&self.api, request.api)
             && text(&self.signer, request.signer())
             && among(&self.key, request.key)
             && among(&self.approval, request.approval)
             && among(&self.requester, request.requester)
-            && self.defect.as_ref().is_none_or(|all| request.defect.is_some_and(|own| all.contains(&own)))
+            && self
+                .defect
+                .as_ref()
+                .is_none_or(|all| request.defect.is_some_and(|own| all.contains(&own)))
             && self.ca.is_none_or(|ca| ca == request.ca)
             && self.dry_run.is_none_or(|dry_run| dry_run == request.dry_run)
             && self.usages_sent.is_none_or(|sent| sent == request.usages.is_some())
@@ -74,13 +79,16 @@ impl When {
             && self.san_kinds.as_ref().is_none_or(|test| test.holds(&request.san_kinds()))
             && self.lifetime.as_ref().is_none_or(|test| match test {
                 WordOr::Word(NoneRequested::None) => request.lifetime_seconds.is_none(),
-                WordOr::Other(range) => request.lifetime_seconds.is_some_and(|own| range.contains(own)),
+                WordOr::Other(range) => {
+                    request.lifetime_seconds.is_some_and(|own| range.contains(own))
+                }
             })
     }
 
     /// The narrowest test that `request` passes.
     pub(crate) fn describing(request: &Request) -> Self {
-        let exactly = |set: &[String]| Some(SetTest(Set { is: Some(set.to_vec()), ..Set::default() }));
+        let exactly =
+            |set: &[String]| Some(SetTest(Set { is: Some(set.to_vec()), ..Set::default() }));
         Self {
             api: Some(request.api.into()),
             signer: Some(request.signer().to_owned().into()),
@@ -121,7 +129,8 @@ impl SetTest {
     fn holds(&self, set: &[String]) -> bool {
         let present = |pattern: &String| set.iter().any(|member| matches(pattern, member));
         let all = |patterns: &Vec<String>| patterns.iter().all(present);
-        let within = |patterns: &Vec<String>| set.iter().all(|member| any_matches(patterns, member));
+        let within =
+            |patterns: &Vec<String>| set.iter().all(|member| any_matches(patterns, member));
         let Self(test) = self;
         test.is.as_ref().is_none_or(|patterns| all(patterns) && within(patterns))
             && test.all.as_ref().is_none_or(all)
@@ -148,7 +157,9 @@ impl<'de> Deserialize<'de> for SetTest {
 impl Serialize for SetTest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match &self.0 {
-            Set { is: Some(list), all: None, any: None, within: None, duplicates: None } => list.serialize(serializer),
+            Set { is: Some(list), all: None, any: None, within: None, duplicates: None } => {
+                list.serialize(serializer)
+            }
             table => table.serialize(serializer),
         }
     }

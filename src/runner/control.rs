@@ -70,7 +70,8 @@ pub(super) fn usual_request(api: Api, signer: &str, node_subjects: bool) -> Requ
     let serving = signer == signer::KUBELET_SERVING;
     let purpose = if serving { "server auth" } else { "client auth" };
     let api = if signer == signer::LEGACY { Api::V1beta1 } else { api };
-    let mut request = Request::new(api, signer, &["digital signature", "key encipherment", purpose]);
+    let mut request =
+        Request::new(api, signer, &["digital signature", "key encipherment", purpose]);
     request.common_name = format!("csrprobe-{RUN}");
     if node_subjects && (serving || signer == signer::KUBELET_CLIENT) {
         request.common_name.insert_str(0, "system:node:");

@@ -62,23 +62,43 @@ impl Run {
         CaseResult { steps, ..result }
     }
 
-    async fn act(self: &Arc<Self>, case: &Case, actor: &Actor, steps: &mut Vec<Step>) -> (Finished, Option<Held>) {
+    async fn act(
+        self: &Arc<Self>,
+        case: &Case,
+        actor: &Actor,
+        steps: &mut Vec<Step>,
+    ) -> (Finished, Option<Held>) {
         let (done, held) = self.stored(case, &actor.client, None).await;
         let result = &done.result;
-        let filed = !matches!(result.outcome, Outcome::Rejected | Outcome::Skipped | Outcome::Error);
+        let filed =
+            !matches!(result.outcome, Outcome::Rejected | Outcome::Skipped | Outcome::Error);
         let approved = filed && !matches!(result.outcome, Outcome::Pending | Outcome::Denied);
         steps.extend((result.outcome != Outcome::Error).then(|| step("file the request", filed)));
         steps.extend(filed.then(|| step("be approved", approved)));
         steps.extend(approved.then(|| step("be issued", result.outcome == Outcome::Issued)));
-        steps.extend(result.login.map(|login| step("log in with the new certificate", login == Login::Accepted)));
+        steps.extend(
+            result
+                .login
+                .map(|login| step("log in with the new certificate", login == Login::Accepted)),
+        );
         (done, held)
     }
 
     /// Renews, and then watches a connection that was opened with the first certificate.
-    async fn outlive(self: &Arc<Self>, case: &Case, actor: &Actor, steps: &mut Vec<Step>) -> Finished {
+    async fn outlive(
+        self: &Arc<Self>,
+        case: &Case,
+        actor: &Actor,
+        steps: &mut Vec<Step>,
+    ) -> Finished {
         let left = |expires: i64| expires - jiff::Timestamp::now().as_second();
         let Some(expires) = actor.expires.filter(|&expires| left(expires) <= LONGEST_EXPIRY) else {
-            return CaseResult::new(case, Outcome::Skipped, "it needs a node certificate that lasts seconds").into();
+            return CaseResult::new(
+                case,
+                Outcome::Skipped,
+                "it needs a node certificate that lasts seconds",
+            )
+            .into();
         };
         let renewal = async {
             sleep(Duration::from_secs((left(expires) - RENEW_AHEAD).max(0).unsigned_abs())).await;
@@ -90,7 +110,8 @@ impl Run {
                 match who_am_i(&actor.client, self.api).await {
                     Ok(_) => sleep(Duration::from_millis(250)).await,
                     Err(error) if error.is(401) => {
-                        let same_connection = actor.client.connection().connections_opened() <= opened + 1;
+                        let same_connection =
+                            actor.client.connection().connections_opened() <= opened + 1;
                         return Ok(same_connection && left(expires) <= 1);
                     }
                     Err(error) => return Err(error),
@@ -103,8 +124,13 @@ impl Run {
             Ok(turned_away) => steps.push(step(Step::EXPIRED, turned_away)),
             Err(error) => done = CaseResult::new(case, Outcome::Error, error.to_string()).into(),
         }
-        let reconnect = async { who_am_i(&renewed?.credentials.client(&self.client).ok()?, self.api).await.ok() };
-        steps.push(step(Step::RECONNECTED, reconnect.await == Some(case.request.for_run(&self.id).common_name)));
+        let reconnect = async {
+            who_am_i(&renewed?.credentials.client(&self.client).ok()?, self.api).await.ok()
+        };
+        steps.push(step(
+            Step::RECONNECTED,
+            reconnect.await == Some(case.request.for_run(&self.id).common_name),
+        ));
         // The lifetime is this control plane's own setting.
         done.result.certificate = None;
         done
@@ -121,10 +147,13 @@ impl Run {
             Err(error) if error.is(401) && self.policy.allows(Allow::Impersonation) => {
                 self.impersonate(TOKEN_USER, self.policy.token_groups(), steps)
             }
-            Err(error) if error.is(401) => {
-                Err(NoActor(Outcome::Skipped, "the API server does not accept bootstrap tokens".to_owned()))
+            Err(error) if error.is(401) => Err(NoActor(
+                Outcome::Skipped,
+                "the API server does not accept bootstrap tokens".to_owned(),
+            )),
+            Err(error) => {
+                Err(NoActor(Outcome::Error, format!("cannot make a bootstrap token: {error}")))
             }
-            Err(error) => Err(NoActor(Outcome::Error, format!("cannot make a bootstrap token: {error}"))),
         }
     }
 
@@ -136,7 +165,9 @@ impl Run {
             let stored = token.create(&run.client, &run.id, &run.policy.bootstrap_groups).await;
             match &stored {
                 Ok(stored) => run.ledger.set_token(Some((token, Some(stored.clone())))),
-                Err(error) if matches!(error.code(), Some(400 | 403 | 422)) => run.ledger.set_token(None),
+                Err(error) if matches!(error.code(), Some(400 | 403 | 422)) => {
+                    run.ledger.set_token(None)
+                }
                 Err(_) => {}
             }
             stored
@@ -152,7 +183,11 @@ impl Run {
         who_am_i(&client, self.api).await.map(|_| client)
     }
 
-    async fn node(self: &Arc<Self>, request: &Request, steps: &mut Vec<Step>) -> Result<Actor, NoActor> {
+    async fn node(
+        self: &Arc<Self>,
+        request: &Request,
+        steps: &mut Vec<Step>,
+    ) -> Result<Actor, NoActor> {
         let name = node_name(request);
         let mut why_not = NoActor(Outcome::Skipped, String::new());
         if self.policy.allows(Allow::NodeLogin) {
@@ -163,18 +198,26 @@ impl Run {
                 requester: Requester::Node,
                 ..usual_request(request.api, signer::KUBELET_CLIENT, true)
             };
-            let (done, held) = self.stored(&Case { id: String::new(), request: first }, &self.client, None).await;
+            let (done, held) =
+                self.stored(&Case { id: String::new(), request: first }, &self.client, None).await;
             let CaseResult { outcome, login, .. } = done.result;
             steps.push(step("log in with a first certificate", login == Some(Login::Accepted)));
-            if let Some(Held { credentials, expires }) = held.filter(|_| login == Some(Login::Accepted))
+            if let Some(Held { credentials, expires }) =
+                held.filter(|_| login == Some(Login::Accepted))
                 && let Ok(client) = credentials.client(&self.client)
             {
                 return Ok(Actor { client, expires: Some(expires) });
             }
             why_not = match login {
-                Some(login) => NoActor(Outcome::Skipped, format!("the node's first certificate was {login} at login")),
+                Some(login) => NoActor(
+                    Outcome::Skipped,
+                    format!("the node's first certificate was {login} at login"),
+                ),
                 None if outcome == Outcome::Error => NoActor(outcome, done.result.message),
-                None => NoActor(Outcome::Skipped, format!("the node has no first certificate to log in with: {outcome}")),
+                None => NoActor(
+                    Outcome::Skipped,
+                    format!("the node has no first certificate to log in with: {outcome}"),
+                ),
             };
         }
         match self.policy.allows(Allow::Impersonation) {
@@ -183,7 +226,12 @@ impl Run {
         }
     }
 
-    fn impersonate(&self, user: &str, groups: Vec<String>, steps: &mut Vec<Step>) -> Result<Actor, NoActor> {
+    fn impersonate(
+        &self,
+        user: &str,
+        groups: Vec<String>,
+        steps: &mut Vec<Step>,
+    ) -> Result<Actor, NoActor> {
         steps.push(step("impersonate the kubelet", true));
         match self.client.acting_as(Identity::Impersonate { user: user.to_owned(), groups }) {
             Ok(client) => Ok(Actor { client, expires: None }),
@@ -197,12 +245,16 @@ impl Run {
         let (rights, user, groups) = match request.requester {
             _ if request.signer() == signer::KUBELET_SERVING => return,
             Requester::Runner | Requester::OtherNode => return,
-            Requester::BootstrapToken => {
-                (&[KubeletRight::File, KubeletRight::Join][..], TOKEN_USER.to_owned(), self.policy.token_groups())
-            }
-            Requester::Node | Requester::ExpiringNode => {
-                (&[KubeletRight::Renew][..], node_name(request).replace(RUN, &self.id), node_groups())
-            }
+            Requester::BootstrapToken => (
+                &[KubeletRight::File, KubeletRight::Join][..],
+                TOKEN_USER.to_owned(),
+                self.policy.token_groups(),
+            ),
+            Requester::Node | Requester::ExpiringNode => (
+                &[KubeletRight::Renew][..],
+                node_name(request).replace(RUN, &self.id),
+                node_groups(),
+            ),
         };
         for right in rights {
             let Ok(held) = right.is_held(&self.client, &user, &groups).await else { continue };

@@ -7,10 +7,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use futures::{StreamExt, stream};
 use tokio::sync::watch;
 
+use crate::cluster::Client;
 use crate::cluster::csr::{self, Csr};
 use crate::cluster::token::{self, Stored, Token};
 use crate::cluster::watch::Change;
-use crate::cluster::Client;
 use crate::model::Api;
 
 /// The latest news of one request.
@@ -99,13 +99,19 @@ impl Ledger {
             }
         }
         let claim = |csr: Csr| {
-            known.extend(unsure.contains(csr.name()).then(|| (csr.name().to_owned(), csr.uid().to_owned())));
+            known.extend(
+                unsure.contains(csr.name()).then(|| (csr.name().to_owned(), csr.uid().to_owned())),
+            );
         };
-        let unlisted = match unsure.is_empty() || csr::list_ours(client, api, Some(run), claim).await.is_ok() {
+        let unlisted = match unsure.is_empty()
+            || csr::list_ours(client, api, Some(run), claim).await.is_ok()
+        {
             true => 0,
             false => unsure.len(),
         };
-        let delete = |(name, uid): (String, String)| async move { csr::delete(client, api, &name, &uid).await.is_err() };
+        let delete = |(name, uid): (String, String)| async move {
+            csr::delete(client, api, &name, &uid).await.is_err()
+        };
         let failed = stream::iter(known).map(delete).buffer_unordered(64);
         let requests_left = failed.filter(|failed| std::future::ready(*failed)).count().await;
 

@@ -35,7 +35,9 @@ impl Run {
         let request = &case.request;
         match (self.policy.mode(request), request.requester) {
             (Mode::Review(why), _) => self.review(case, why).await.into(),
-            (Mode::DryRun, _) => self.dry_run(case).await.unwrap_or_else(|stop| stop.result(case)).into(),
+            (Mode::DryRun, _) => {
+                self.dry_run(case).await.unwrap_or_else(|stop| stop.result(case)).into()
+            }
             (Mode::Store, Requester::Runner) => self.stored(case, &self.client, turn).await.0,
             (Mode::Store, _) => self.kubelet(case, turn).await,
         }
@@ -62,7 +64,8 @@ impl Run {
 
         let mut result = classify(case, &filed.csr);
         let unanswered = filed.stall.map(|_| filed.csr.name().to_owned());
-        let unwitnessed = filed.stall == Some(Stall::NothingAnswers) && result.outcome != Outcome::Denied;
+        let unwitnessed =
+            filed.stall == Some(Stall::NothingAnswers) && result.outcome != Outcome::Denied;
         let held = match result.outcome {
             Outcome::Issued => self.inspect(filed, &mut result).await,
             _ => None,
@@ -87,19 +90,27 @@ impl Run {
     }
 
     /// Creates the object. The call goes on if the run ends meanwhile, so the cleanup knows of it.
-    pub(super) async fn file(self: &Arc<Self>, request: &Request, requester: &Client, keep_key: bool) -> Result<Filed, Stop> {
+    pub(super) async fn file(
+        self: &Arc<Self>,
+        request: &Request,
+        requester: &Client,
+        keep_key: bool,
+    ) -> Result<Filed, Stop> {
         let built = self.build(request, keep_key).await?;
         let name = self.ledger.name(&request.name_prefix, &self.id);
         let manifest = csr::manifest(request, &built.encoded, &name, &self.id);
         let news = self.ledger.open(&name);
-        let (run, requester, api, sent) = (self.clone(), requester.clone(), request.api, Instant::now());
+        let (run, requester, api, sent) =
+            (self.clone(), requester.clone(), request.api, Instant::now());
         let create = self.tasks.spawn(async move {
             let reply = csr::create(&requester, &run.client, api, &manifest).await;
             // After an outage, an earlier attempt may have been stored whatever the last one says.
             let sure = run.client.last_away().is_none_or(|away| away < sent);
             match &reply {
                 Ok(csr) => run.ledger.created(csr),
-                Err(error) if sure && matches!(error.code(), Some(400..500)) => run.ledger.close(&name),
+                Err(error) if sure && matches!(error.code(), Some(400..500)) => {
+                    run.ledger.close(&name)
+                }
                 Err(_) => {}
             }
             reply
@@ -109,7 +120,12 @@ impl Run {
     }
 
     /// Decides the request if that is ours to do, and waits for its answer.
-    async fn follow(self: &Arc<Self>, request: &Request, filed: &mut Filed, turn: Turn) -> Result<(), Stop> {
+    async fn follow(
+        self: &Arc<Self>,
+        request: &Request,
+        filed: &mut Filed,
+        turn: Turn,
+    ) -> Result<(), Stop> {
         let place = match request.approval {
             Approval::Approve => Some(self.admit(filed.csr.signer()).await?),
             Approval::Deny | Approval::Leave => None,
@@ -120,7 +136,11 @@ impl Run {
         drop(turn);
         self.await_answer(filed).await?;
         let ticket = place.as_ref().map(|place| &place.ticket);
-        self.note_answer(request, filed, ticket.filter(|_| filed.csr.decided_by_us() == Some(true)));
+        self.note_answer(
+            request,
+            filed,
+            ticket.filter(|_| filed.csr.decided_by_us() == Some(true)),
+        );
         Ok(())
     }
 
@@ -145,7 +165,9 @@ impl Run {
                 Err(error) => return Err(error.into()),
             }
         }
-        Err(Stop::Other("something kept changing the request while we tried to approve it".to_owned()))
+        Err(Stop::Other(
+            "something kept changing the request while we tried to approve it".to_owned(),
+        ))
     }
 
     pub(super) async fn read_again(&self, filed: &mut Filed) -> Result<(), Stop> {
@@ -153,7 +175,9 @@ impl Run {
         match stored.filter(|stored| stored.uid() == filed.csr.uid()) {
             Some(stored) => filed.csr = stored,
             // The watch may have seen its answer before it went.
-            None => filed.take_news().and_then(|()| if filed.is_answered() { Ok(()) } else { Err(Stop::deleted()) })?,
+            None => filed
+                .take_news()
+                .and_then(|()| if filed.is_answered() { Ok(()) } else { Err(Stop::deleted()) })?,
         }
         Ok(())
     }
@@ -210,9 +234,17 @@ impl Stop {
 
     fn result(&self, case: &Case) -> CaseResult {
         match self {
-            Self::Api(error) if let Some(words) = error.refusal() => CaseResult::new(case, Outcome::Rejected, words),
-            Self::Api(error) if error.is_missing_permission() && case.request.requester != Requester::Runner => {
-                CaseResult::new(case, Outcome::Skipped, format!("the kubelet may not file it: {error}"))
+            Self::Api(error) if let Some(words) = error.refusal() => {
+                CaseResult::new(case, Outcome::Rejected, words)
+            }
+            Self::Api(error)
+                if error.is_missing_permission() && case.request.requester != Requester::Runner =>
+            {
+                CaseResult::new(
+                    case,
+                    Outcome::Skipped,
+                    format!("the kubelet may not file it: {error}"),
+                )
             }
             _ => CaseResult::new(case, Outcome::Error, self.words()),
         }
@@ -237,7 +269,9 @@ fn classify(case: &Case, csr: &Csr) -> CaseResult {
     CaseResult {
         reason,
         stored_signer: (csr.signer() != case.request.signer()).then(|| csr.signer().to_owned()),
-        decided_by: csr.decided_by_us().map(|us| if us { Decider::Csrprobe } else { Decider::Cluster }),
+        decided_by: csr
+            .decided_by_us()
+            .map(|us| if us { Decider::Csrprobe } else { Decider::Cluster }),
         ..CaseResult::new(case, outcome, message)
     }
 }

@@ -95,7 +95,11 @@ type Turn = Option<OwnedSemaphorePermit>;
 impl Prepared {
     /// Runs every case and cleans up, also when `interrupt` fires or the server is lost.
     /// `progress` is told each outcome as it is known.
-    pub(crate) async fn run(self, interrupt: &CancellationToken, progress: impl Fn(Outcome)) -> Report {
+    pub(crate) async fn run(
+        self,
+        interrupt: &CancellationToken,
+        progress: impl Fn(Outcome),
+    ) -> Report {
         let Self { run, mut report, settled, to_run, names, .. } = self;
         let run = Arc::new(run);
         settled.iter().for_each(|result| progress(result.outcome));
@@ -127,7 +131,8 @@ impl Prepared {
             finished.values_mut().filter(|done| done.unwitnessed).for_each(Finished::withdraw);
         }
 
-        let (outcome, why) = cut_short.unwrap_or((Outcome::Error, "the case ended without a result".to_owned()));
+        let (outcome, why) =
+            cut_short.unwrap_or((Outcome::Error, "the case ended without a result".to_owned()));
         let result_of = |case: &Case| match finished.remove(&case.id) {
             Some(done) => done.result,
             None => CaseResult::new(case, outcome, &why),
@@ -142,10 +147,16 @@ impl Prepared {
 }
 
 impl Run {
-    async fn all_cases(self: &Arc<Self>, cases: &[Case], mut each: impl FnMut(Finished)) -> Result<(), ApiError> {
+    async fn all_cases(
+        self: &Arc<Self>,
+        cases: &[Case],
+        mut each: impl FnMut(Finished),
+    ) -> Result<(), ApiError> {
         if cases.iter().any(|case| self.policy.mode(&case.request) == crate::plan::Mode::Store) {
             let watch = Watch::start(&self.client, self.api, &self.id).await?;
-            self.spawn(|run| async move { watch.follow(&run.stale_watch, |change| run.notice(change)).await });
+            self.spawn(|run| async move {
+                watch.follow(&run.stale_watch, |change| run.notice(change)).await
+            });
         }
         let (sender, mut results) = mpsc::unbounded_channel();
         for lane in lanes(cases) {
@@ -153,7 +164,8 @@ impl Run {
             self.spawn(|run| async move {
                 let places = Arc::new(Semaphore::new(LANE_WIDTH));
                 for case in lane {
-                    let (turn, sender) = (places.clone().acquire_owned().await.ok(), sender.clone());
+                    let (turn, sender) =
+                        (places.clone().acquire_owned().await.ok(), sender.clone());
                     run.spawn(|run| async move {
                         let done = run.case(&case, turn).await;
                         sender.send(done).ok();
@@ -169,7 +181,10 @@ impl Run {
     }
 
     /// Starts a task that is dropped when the run ends.
-    fn spawn<F: Future<Output = ()> + Send + 'static>(self: &Arc<Self>, task: impl FnOnce(Arc<Self>) -> F) {
+    fn spawn<F: Future<Output = ()> + Send + 'static>(
+        self: &Arc<Self>,
+        task: impl FnOnce(Arc<Self>) -> F,
+    ) {
         let task = Box::pin(task(self.clone()));
         self.tasks.spawn(self.ended.clone().run_until_cancelled_owned(task));
     }
@@ -201,7 +216,8 @@ fn lanes(cases: &[Case]) -> impl Iterator<Item = Vec<Case>> + use<> {
     let mut lanes = BTreeMap::<_, Vec<Case>>::new();
     for case in cases {
         let request = &case.request;
-        let slow_key = matches!(request.key, KeyType::Rsa2048 | KeyType::Rsa3072 | KeyType::Rsa4096);
+        let slow_key =
+            matches!(request.key, KeyType::Rsa2048 | KeyType::Rsa3072 | KeyType::Rsa4096);
         let lane = match request.approval {
             Approval::Leave | Approval::Deny => (0, ""),
             Approval::Approve if slow_key => (1, ""),
@@ -214,8 +230,10 @@ fn lanes(cases: &[Case]) -> impl Iterator<Item = Vec<Case>> + use<> {
 
 /// Events outlive their objects, so one list at the end serves every case. They are optional.
 async fn attach_events(client: &Client, finished: &mut BTreeMap<String, Finished>) {
-    let mut unanswered: BTreeMap<_, _> =
-        finished.values_mut().filter_map(|done| Some((done.unanswered.take()?, &mut done.result))).collect();
+    let mut unanswered: BTreeMap<_, _> = finished
+        .values_mut()
+        .filter_map(|done| Some((done.unanswered.take()?, &mut done.result)))
+        .collect();
     if unanswered.is_empty() {
         return;
     }

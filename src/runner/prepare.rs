@@ -16,7 +16,9 @@ use crate::cluster::survey::{self, Server};
 use crate::cluster::{ApiError, Client, Limits, login};
 use crate::model::{Api, Case, Minor, Outcome, Requester, signer};
 use crate::plan::{Mode, Policy};
-use crate::report::{CaseResult, ClusterFacts, Evidence, NodeRequests, Report, RunFacts, SCHEMA, Tool};
+use crate::report::{
+    CaseResult, ClusterFacts, Evidence, NodeRequests, Report, RunFacts, SCHEMA, Tool,
+};
 use crate::rules::{self, Distribution};
 
 /// The rate on a cluster that csrprobe started.
@@ -68,9 +70,15 @@ pub(crate) async fn prepare(
     let client = Client::new(connection, limits, Some(&id));
     let server = survey::contact(&client).await?;
 
-    let (served, unserved): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| server.apis.contains(&case.request.api));
+    let (served, unserved): (Vec<_>, Vec<_>) =
+        cases.into_iter().partition(|case| server.apis.contains(&case.request.api));
     // A selection without v1beta1 never touches it, lest it show in deprecated-API metrics.
-    let api = served.iter().map(|case| case.request.api).min().or(server.apis.first().copied()).unwrap_or(Api::V1);
+    let api = served
+        .iter()
+        .map(|case| case.request.api)
+        .min()
+        .or(server.apis.first().copied())
+        .unwrap_or(Api::V1);
     let ((bundles, bundle_states), signals, simulation, identity, census, bound_groups) = tokio::join!(
         survey::bundles(&client),
         survey::signals(&client, &server),
@@ -88,11 +96,15 @@ pub(crate) async fn prepare(
     let lacking = lacking(&client, &server, &policy, &served).await;
     let mut pacer = Pacer::new(options.stall_after);
     for name in signer::BUILT_IN {
-        if let Some(right) = [Permission::to_decide(), Permission::to_approve(name)].iter().find(|right| lacking.contains(right)) {
+        if let Some(right) = [Permission::to_decide(), Permission::to_approve(name)]
+            .iter()
+            .find(|right| lacking.contains(right))
+        {
             pacer.forbid_controls(name, format!("missing permission: {right}"));
         }
     }
-    let mut settled: Vec<_> = unserved.iter().map(|case| unavailable(&as_sent(case.clone(), &policy))).collect();
+    let mut settled: Vec<_> =
+        unserved.iter().map(|case| unavailable(&as_sent(case.clone(), &policy))).collect();
     let (mut to_run, mut missing) = (Vec::new(), BTreeSet::new());
     for case in served.into_iter().map(|case| as_sent(case, &policy)) {
         let lacks: Vec<_> = policy.needs(&case.request).intersection(&lacking).cloned().collect();
@@ -101,7 +113,11 @@ pub(crate) async fn prepare(
             continue;
         }
         let words: Vec<_> = lacks.iter().map(Permission::to_string).collect();
-        settled.push(CaseResult::new(&case, Outcome::Error, format!("missing permission: {}", words.join("; "))));
+        settled.push(CaseResult::new(
+            &case,
+            Outcome::Error,
+            format!("missing permission: {}", words.join("; ")),
+        ));
         missing.extend(lacks);
     }
 
@@ -152,7 +168,16 @@ pub(crate) async fn prepare(
         ended: Default::default(),
     };
     let missing = missing.into_iter().collect();
-    Ok(Prepared { run, report, settled, to_run, names, identity, missing, leftovers: census.leftovers })
+    Ok(Prepared {
+        run,
+        report,
+        settled,
+        to_run,
+        names,
+        identity,
+        missing,
+        leftovers: census.leftovers,
+    })
 }
 
 impl Prepared {
@@ -180,8 +205,14 @@ impl Prepared {
 }
 
 /// The permissions that the server says we lack, of those that the cases and controls use.
-async fn lacking(client: &Client, server: &Server, policy: &Policy, cases: &[Case]) -> BTreeSet<Permission> {
-    let mut asked: BTreeSet<_> = cases.iter().flat_map(|case| policy.needs(&case.request)).collect();
+async fn lacking(
+    client: &Client,
+    server: &Server,
+    policy: &Policy,
+    cases: &[Case],
+) -> BTreeSet<Permission> {
+    let mut asked: BTreeSet<_> =
+        cases.iter().flat_map(|case| policy.needs(&case.request)).collect();
     if asked.contains(&Permission::on_requests("delete")) {
         asked.extend(signer::BUILT_IN.map(Permission::to_approve));
         asked.insert(Permission::to_decide());
@@ -202,10 +233,14 @@ async fn census(client: &Client, api: Api, options: &Options) -> Census {
             return;
         }
         if csr.username().starts_with("system:bootstrap:") {
-            census.token_groups.extend(csr.groups().iter().filter(|group| access::is_bootstrap_group(group)).cloned());
+            census.token_groups.extend(
+                csr.groups().iter().filter(|group| access::is_bootstrap_group(group)).cloned(),
+            );
         }
         // Only upstream's names, since a report is published and a company's signer is its own affair.
-        if csr.is_from_node() && ["", signer::KUBELET_CLIENT, signer::KUBELET_SERVING].contains(&csr.signer()) {
+        if csr.is_from_node()
+            && ["", signer::KUBELET_CLIENT, signer::KUBELET_SERVING].contains(&csr.signer())
+        {
             let counts = census.node_requests.entry(csr.signer().to_owned()).or_default();
             let is_overdue = csr.waiting_since().is_some_and(|since| since <= overdue);
             counts.issued += usize::from(csr.state() == State::Issued);
@@ -218,11 +253,13 @@ async fn census(client: &Client, api: Api, options: &Options) -> Census {
 
 /// Records in the request that it goes by dry run.
 fn as_sent(mut case: Case, policy: &Policy) -> Case {
-    case.request.dry_run |= case.request.requester == Requester::Runner && policy.mode(&case.request) == Mode::DryRun;
+    case.request.dry_run |=
+        case.request.requester == Requester::Runner && policy.mode(&case.request) == Mode::DryRun;
     case
 }
 
 fn unavailable(case: &Case) -> CaseResult {
-    let words = format!("the server does not serve requests in certificates.k8s.io/{}", case.request.api);
+    let words =
+        format!("the server does not serve requests in certificates.k8s.io/{}", case.request.api);
     CaseResult::new(case, Outcome::Unavailable, words)
 }

@@ -89,7 +89,8 @@ impl Run {
 
     /// Restarts the watch if it has not brought what a read has just found.
     pub(super) async fn check_watch(&self, filed: &Filed) {
-        let is_behind = || filed.news.borrow().csr.as_ref().is_none_or(|seen| seen.state() < filed.csr.state());
+        let is_behind =
+            || filed.news.borrow().csr.as_ref().is_none_or(|seen| seen.state() < filed.csr.state());
         if is_behind() {
             sleep(TICK * 4).await;
         }

@@ -61,10 +61,19 @@ pub(super) fn expand(files: &[CaseFile], largest: Suite) -> Result<Expanded, Sui
     for file in files {
         for single in &file.content.case {
             for (id, request) in names.single(file, single)? {
-                bytes += request.sans.iter().chain(&request.organizations).chain(request.usages()).map(String::len).sum::<usize>();
-                let (known, _) = cases.entry(id.clone()).or_insert((request.clone(), file.content.suite));
+                bytes += request
+                    .sans
+                    .iter()
+                    .chain(&request.organizations)
+                    .chain(request.usages())
+                    .map(String::len)
+                    .sum::<usize>();
+                let (known, _) =
+                    cases.entry(id.clone()).or_insert((request.clone(), file.content.suite));
                 if *known != request {
-                    return Err(file.error(single.id.span(), format!("`{id}` is already another request")));
+                    return Err(
+                        file.error(single.id.span(), format!("`{id}` is already another request"))
+                    );
                 }
                 if bytes > MOST_BYTES {
                     return Err(file.error(single.id.span(), "the cases hold over 32 MiB of names"));
@@ -100,7 +109,12 @@ impl<'a> Names<'a> {
             match (name.get_ref().as_str(), name.get_ref().parse()) {
                 ("*", _) => apis.extend(Api::VARIANTS),
                 (_, Ok(api)) => apis.push(api),
-                (other, _) => return Err(file.error(name.span(), words::unknown("API version", other, ["v1", "v1beta1"]))),
+                (other, _) => {
+                    return Err(file.error(
+                        name.span(),
+                        words::unknown("API version", other, ["v1", "v1beta1"]),
+                    ));
+                }
             }
         }
         apis.sort();
@@ -138,11 +152,15 @@ impl<'a> Names<'a> {
             ..request_of(Api::V1, signer, usages, subject)
         };
         if let Some(lifetime) = &case.lifetime {
-            request.lifetime_seconds = lifetime_of(lifetime.get_ref()).map_err(|cause| file.error(lifetime.span(), cause))?;
+            request.lifetime_seconds = lifetime_of(lifetime.get_ref())
+                .map_err(|cause| file.error(lifetime.span(), cause))?;
         }
         if let Some(prefix) = &case.name_prefix {
             if !is_name(prefix.get_ref()) {
-                return Err(file.error(prefix.span(), "a name prefix is lower-case letters, digits, `-` and `.`"));
+                return Err(file.error(
+                    prefix.span(),
+                    "a name prefix is lower-case letters, digits, `-` and `.`",
+                ));
             }
             request.name_prefix.clone_from(prefix.get_ref());
         }
@@ -150,7 +168,9 @@ impl<'a> Names<'a> {
             return Err(wrong("csrprobe cannot make a key of type `other`"));
         }
         if case.requester != Requester::Runner && !request.common_name.starts_with("system:node:") {
-            return Err(wrong("a case with a `requester` needs a common name that starts with `system:node:`"));
+            return Err(wrong(
+                "a case with a `requester` needs a common name that starts with `system:node:`",
+            ));
         }
 
         let apis = case.apis.as_deref().unwrap_or(&[Api::V1]);
@@ -163,7 +183,9 @@ impl<'a> Names<'a> {
                 "an id is names of lower-case letters, digits, `-` and `.`, joined by `/`, and does not start with `matrix/`",
             ));
         }
-        let for_api = |&api: &Api| (template.replace("{api}", &api.to_string()), Request { api, ..request.clone() });
+        let for_api = |&api: &Api| {
+            (template.replace("{api}", &api.to_string()), Request { api, ..request.clone() })
+        };
         Ok(apis.iter().map(for_api).collect())
     }
 }
@@ -187,7 +209,10 @@ impl<'a, T: PartialEq> Axis<'a, T> {
                     Entry::Vacant(free) => drop(free.insert((value, file))),
                     Entry::Occupied(taken) if taken.get().0 == value => {}
                     Entry::Occupied(taken) => {
-                        let cause = format!("{kind} `{name}` is already something else in {}", taken.get().1.name());
+                        let cause = format!(
+                            "{kind} `{name}` is already something else in {}",
+                            taken.get().1.name()
+                        );
                         return Err(file.error(name.span(), cause));
                     }
                 }
@@ -196,14 +221,25 @@ impl<'a, T: PartialEq> Axis<'a, T> {
         Ok(Self { kind, names })
     }
 
-    fn named(&self, file: &CaseFile, name: &str, span: Range<usize>) -> Result<(&'a str, &'a T), SuiteError> {
+    fn named(
+        &self,
+        file: &CaseFile,
+        name: &str,
+        span: Range<usize>,
+    ) -> Result<(&'a str, &'a T), SuiteError> {
         match self.names.get_key_value(name) {
             Some((name, (value, _))) => Ok((name, value)),
-            None => Err(file.error(span, words::unknown(self.kind, name, self.names.keys().copied()))),
+            None => {
+                Err(file.error(span, words::unknown(self.kind, name, self.names.keys().copied())))
+            }
         }
     }
 
-    fn chosen(&self, file: &CaseFile, list: Option<&[Spanned<String>]>) -> Result<BTreeMap<&'a str, &'a T>, SuiteError> {
+    fn chosen(
+        &self,
+        file: &CaseFile,
+        list: Option<&[Spanned<String>]>,
+    ) -> Result<BTreeMap<&'a str, &'a T>, SuiteError> {
         let mut chosen = BTreeMap::new();
         if list.is_none_or(|list| list.iter().any(|name| name.get_ref() == "*")) {
             let largest = file.content.suite.max(Suite::Standard);
@@ -226,7 +262,9 @@ struct Product<'a> {
 
 impl Product<'_> {
     fn cells(&self) -> usize {
-        [self.signers.len(), self.usages.len(), self.subjects.len()].into_iter().fold(self.apis.len(), usize::saturating_mul)
+        [self.signers.len(), self.usages.len(), self.subjects.len()]
+            .into_iter()
+            .fold(self.apis.len(), usize::saturating_mul)
     }
 
     /// The text that the expanded requests would hold.
@@ -237,7 +275,8 @@ impl Product<'_> {
         }
         let held = |text: &String| text.len() + size_of::<String>();
         let subject = |subject: &&Subject| {
-            let names = subject.organizations.iter().chain([&subject.common_name]).map(|name| &name.0);
+            let names =
+                subject.organizations.iter().chain([&subject.common_name]).map(|name| &name.0);
             names.chain(subject.sans.iter().map(|san| &san.0)).map(held).sum()
         };
         let each = mean(self.signers.values().map(|signer| signer.len()))
@@ -252,7 +291,9 @@ impl Product<'_> {
                 for (usages_name, usages) in &self.usages {
                     for (subject_name, subject) in &self.subjects {
                         cases
-                            .entry(format!("matrix/{api}/{signer_name}/{usages_name}/{subject_name}"))
+                            .entry(format!(
+                                "matrix/{api}/{signer_name}/{usages_name}/{subject_name}"
+                            ))
                             .and_modify(|(_, smallest)| *smallest = suite.min(*smallest))
                             .or_insert_with(|| (request_of(api, signer, usages, subject), suite));
                     }

@@ -118,11 +118,14 @@ impl CaseFile {
         let mut file = Self { name, text, content: Content::default() };
         let content = file.decode::<Content>();
         // A newer format is the better explanation of whatever else is not understood.
-        if !content.as_ref().is_ok_and(|content| content.format.is_none_or(|format| format == FORMAT))
+        if !content
+            .as_ref()
+            .is_ok_and(|content| content.format.is_none_or(|format| format == FORMAT))
             && let Some(format) = file.decode::<Head>()?.format
             && *format.get_ref() != FORMAT
         {
-            let cause = format!("this csrprobe reads format {FORMAT}, not {format}; use a newer csrprobe");
+            let cause =
+                format!("this csrprobe reads format {FORMAT}, not {format}; use a newer csrprobe");
             return Err(file.error(format.span(), cause));
         }
         file.content = content?;
@@ -164,20 +167,31 @@ impl CaseFile {
     }
 
     fn decode<T: serde::de::DeserializeOwned>(&self) -> Result<T, SuiteError> {
-        toml::from_str(&self.text)
-            .map_err(|error| self.error(error.span().unwrap_or(0..0), with_nearest(error.message())))
+        toml::from_str(&self.text).map_err(|error| {
+            self.error(error.span().unwrap_or(0..0), with_nearest(error.message()))
+        })
     }
 
     fn validate(&self) -> Result<(), SuiteError> {
         let Content { signers, usages, subjects, rule, .. } = &self.content;
-        if let Some(name) = signers.keys().chain(usages.keys()).chain(subjects.keys()).find(|name| !is_name(name.get_ref())) {
-            let cause = format!("`{name}` cannot be a name: use lower-case letters, digits, `-` and `.`");
+        if let Some(name) = signers
+            .keys()
+            .chain(usages.keys())
+            .chain(subjects.keys())
+            .find(|name| !is_name(name.get_ref()))
+        {
+            let cause =
+                format!("`{name}` cannot be a name: use lower-case letters, digits, `-` and `.`");
             return Err(self.error(name.span(), cause));
         }
         let lengths = usages.iter().map(|(name, list)| (name, list.len()));
-        let lengths = lengths.chain(subjects.iter().map(|(name, subject)| (name, subject.longest_list())));
+        let lengths =
+            lengths.chain(subjects.iter().map(|(name, subject)| (name, subject.longest_list())));
         if let Some((name, _)) = lengths.into_iter().find(|(_, length)| *length > LONGEST_LIST) {
-            return Err(self.error(name.span(), format!("`{name}` has a list of over {LONGEST_LIST} entries")));
+            return Err(self.error(
+                name.span(),
+                format!("`{name}` has a list of over {LONGEST_LIST} entries"),
+            ));
         }
         for spanned in rule {
             let rule = spanned.get_ref();
@@ -186,7 +200,9 @@ impl CaseFile {
                     format!("the rule never applies: since {since} is after until {until}")
                 }
                 _ if rule.expect == Expect::default() => "the rule expects nothing".to_owned(),
-                _ if self.content.distribution.is_some() && (rule.source.is_none() || rule.evidence.is_none()) => {
+                _ if self.content.distribution.is_some()
+                    && (rule.source.is_none() || rule.evidence.is_none()) =>
+                {
                     "a distribution's rule needs `source` and `evidence`".to_owned()
                 }
                 _ => continue,

@@ -29,8 +29,16 @@ macro_rules! embed {
 }
 
 const BUILT_IN: &[(&str, &str)] = embed![
-    "matrix", "exhaustive", "groups", "bootstrap", "purposes", "workloads",
-    "upstream/admission", "upstream/approval", "upstream/signers", "upstream/certificates",
+    "matrix",
+    "exhaustive",
+    "groups",
+    "bootstrap",
+    "purposes",
+    "workloads",
+    "upstream/admission",
+    "upstream/approval",
+    "upstream/signers",
+    "upstream/certificates",
     "distributions/aks",
     "distributions/eks",
     "distributions/gardener",
@@ -123,7 +131,9 @@ impl Catalog {
 
 fn files_of(paths: &[PathBuf]) -> Result<Vec<PathBuf>, SuiteError> {
     let in_folder = |folder: &Path| match input::files_in(folder, &["toml"])? {
-        none if none.is_empty() => Err(format!("{}: no .toml file in this folder", folder.display())),
+        none if none.is_empty() => {
+            Err(format!("{}: no .toml file in this folder", folder.display()))
+        }
         files => Ok(files),
     };
     let mut files = Vec::new();

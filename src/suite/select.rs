@@ -8,8 +8,20 @@ use super::{Catalog, SuiteError};
 use crate::model::{Api, Case, is_id, words};
 
 /// A set of cases. Each holds the smaller ones.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-#[derive(Deserialize, strum::Display, strum::EnumString, strum::VariantArray)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantArray,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
@@ -75,7 +87,9 @@ impl Catalog {
 
 fn compile(flag: &str, globs: &[String]) -> Result<Vec<GlobMatcher>, SuiteError> {
     let compile = |glob: &String| match GlobBuilder::new(glob).literal_separator(true).build() {
-        _ if glob.len() > 1000 => Err(SuiteError::Other(format!("{flag}: a glob may be 1000 bytes long"))),
+        _ if glob.len() > 1000 => {
+            Err(SuiteError::Other(format!("{flag}: a glob may be 1000 bytes long")))
+        }
         Ok(glob) => Ok(glob.compile_matcher()),
         Err(error) => Err(SuiteError::Other(format!("{flag}: {error}"))),
     };

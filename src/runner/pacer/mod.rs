@@ -221,13 +221,23 @@ impl Pacer {
     }
 
     /// Notes an answer. Without a ticket the time of approval is unknown, so it passes nothing.
-    pub(super) fn answered(&mut self, name: &str, request: &Request, ticket: Option<&Ticket>, now: Instant) {
+    pub(super) fn answered(
+        &mut self,
+        name: &str,
+        request: &Request,
+        ticket: Option<&Ticket>,
+        now: Instant,
+    ) {
         let own = self.signer(name);
         if own.answered.is_none() {
             own.control.failures = 0;
         }
         // The plainest request makes the best control.
-        if own.answered.as_ref().is_none_or(|old| old.has_node_subject() && !request.has_node_subject()) {
+        if own
+            .answered
+            .as_ref()
+            .is_none_or(|old| old.has_node_subject() && !request.has_node_subject())
+        {
             own.answered = Some(request.clone());
         }
         (own.asked, own.silent, own.last_answer) = (true, false, Some(now));
@@ -263,13 +273,16 @@ impl Pacer {
         let control = &mut self.signer(name).control;
         *control = match failure {
             None => Control::default(),
-            Some(last_failure) => Control { out_since: None, failures: control.failures + 1, last_failure },
+            Some(last_failure) => {
+                Control { out_since: None, failures: control.failures + 1, last_failure }
+            }
         };
     }
 
     /// Rules out controls to a signer that we may not approve for.
     pub(super) fn forbid_controls(&mut self, name: &str, why: String) {
-        self.signer(name).control = Control { out_since: None, failures: CONTROL_ATTEMPTS, last_failure: why };
+        self.signer(name).control =
+            Control { out_since: None, failures: CONTROL_ATTEMPTS, last_failure: why };
     }
 
     pub(super) fn set_away(&mut self, away: Option<Instant>) {
@@ -304,9 +317,15 @@ impl Pacer {
     fn free_places(&mut self, now: Instant) -> Vec<String> {
         let is_stale = |signer: &Signer| {
             let newest = signer.places.values().copied().max();
-            newest.max(signer.last_answer.filter(|_| newest.is_some())).is_some_and(|last| now - last >= self.stale_after())
+            newest
+                .max(signer.last_answer.filter(|_| newest.is_some()))
+                .is_some_and(|last| now - last >= self.stale_after())
         };
-        let stale: Vec<_> = self.answering().filter(|(_, signer)| is_stale(signer)).map(|(name, _)| name.clone()).collect();
+        let stale: Vec<_> = self
+            .answering()
+            .filter(|(_, signer)| is_stale(signer))
+            .map(|(name, _)| name.clone())
+            .collect();
         for name in &stale {
             if self.trouble(name, now).is_some() {
                 self.signer(name).places.clear();
@@ -358,7 +377,8 @@ impl Pacer {
     fn has_backlog(&self, name: &str, stamp: Option<Timestamp>, now: Instant) -> bool {
         let last = self.signers.get(name).and_then(|signer| signer.last_foreign);
         last.is_some_and(|(seen, theirs)| {
-            now - seen < self.stall_after.max(Duration::from_secs(2)) && stamp.is_none_or(|ours| theirs <= ours)
+            now - seen < self.stall_after.max(Duration::from_secs(2))
+                && stamp.is_none_or(|ours| theirs <= ours)
         })
     }
 
