@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use jiff::Timestamp;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use rustls::sign::CertifiedKey;
@@ -24,11 +24,11 @@ pub(super) enum Credentials {
 }
 
 /// The credentials of one moment.
-#[derive(Default)]
 pub(super) struct Proof {
     pub(super) authorization: Option<HeaderValue>,
     pub(super) certificate: Option<Arc<CertifiedKey>>,
     expires: Option<Timestamp>,
+    accepted: AtomicBool,
     refused: AtomicBool,
 }
 
@@ -56,16 +56,29 @@ impl Proof {
         certificate: Option<Arc<CertifiedKey>>,
         expires: Option<Timestamp>,
     ) -> Arc<Self> {
-        Arc::new(Self { authorization, certificate, expires, refused: AtomicBool::new(false) })
+        let (accepted, refused) = Default::default();
+        Arc::new(Self { authorization, certificate, expires, accepted, refused })
     }
 
-    /// Notes that the server answered 401 to this proof.
-    pub(super) fn mark_refused(&self) {
-        self.refused.store(true, Ordering::Relaxed);
+    /// Notes what the server made of this proof.
+    pub(super) fn note_reply(&self, status: StatusCode) {
+        if status == StatusCode::UNAUTHORIZED {
+            self.refused.store(true, Ordering::Relaxed);
+        } else if status.is_success() {
+            self.accepted.store(true, Ordering::Relaxed);
+        }
     }
 
-    pub(super) fn is_spent(&self) -> bool {
-        self.refused.load(Ordering::Relaxed) || self.expires.is_some_and(|t| t <= Timestamp::now())
+    pub(super) fn was_accepted(&self) -> bool {
+        self.accepted.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn was_refused(&self) -> bool {
+        self.refused.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn has_expired(&self) -> bool {
+        self.expires.is_some_and(|expires| expires <= Timestamp::now())
     }
 }
 
@@ -78,12 +91,14 @@ pub(super) struct TokenFile {
 }
 
 impl TokenFile {
-    pub(super) fn new(
+    pub(super) fn open(
         path: PathBuf,
         certificate: Option<Arc<CertifiedKey>>,
         secrets: Secrets,
-    ) -> Self {
-        Self { path, certificate, secrets, last: Mutex::default() }
+    ) -> Result<Self, String> {
+        let file = Self { path, certificate, secrets, last: Mutex::default() };
+        file.current()?;
+        Ok(file)
     }
 
     fn current(&self) -> Result<Arc<Proof>, String> {
@@ -91,7 +106,7 @@ impl TokenFile {
         match self.read() {
             Ok(proof) => Ok(last.insert(proof).clone()),
             // A file is missing or empty for a moment while it is rewritten.
-            Err(problem) => last.clone().filter(|last| !last.is_spent()).ok_or(problem),
+            Err(problem) => last.clone().filter(|last| !last.was_refused()).ok_or(problem),
         }
     }
 
@@ -141,7 +156,7 @@ impl Secrets {
 }
 
 fn sensitive(text: String) -> Option<HeaderValue> {
-    let mut value = HeaderValue::try_from(text).ok()?;
+    let mut value = HeaderValue::from_bytes(text.as_bytes()).ok()?;
     value.set_sensitive(true);
     Some(value)
 }
@@ -174,7 +189,7 @@ impl Impersonation<'_> {
         let mut headers = HeaderMap::new();
         for (field, value) in fields {
             let name = HeaderName::try_from(format!("impersonate-{field}")).ok();
-            name.zip(HeaderValue::try_from(value).ok())
+            name.zip(HeaderValue::from_bytes(value.as_bytes()).ok())
                 .and_then(|(name, value)| headers.try_append(name, value).ok())
                 .ok_or_else(|| format!("the {field} to impersonate does not fit in a header"))?;
         }

@@ -24,7 +24,9 @@ pub(crate) enum ConfigError {
 
 impl ConfigError {
     pub(super) fn invalid(place: impl Into<String>, problem: impl Into<String>) -> Self {
-        Self::Invalid { place: place.into(), problem: problem.into() }
+        // Either may repeat a path from the kubeconfig.
+        let printable = |text: String| text.replace(char::is_control, "\u{fffd}");
+        Self::Invalid { place: printable(place.into()), problem: printable(problem.into()) }
     }
 }
 

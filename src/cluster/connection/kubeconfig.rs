@@ -1,7 +1,7 @@
 //! Finding kubeconfig files, merging them as kubectl does, and reading the files they refer to.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use base64::Engine;
@@ -26,7 +26,6 @@ pub(super) struct Kubeconfig {
 }
 
 /// A context, cluster or user, and where it was defined.
-#[derive(Default)]
 pub(super) struct Entry<T> {
     pub(super) value: T,
     place: String,
@@ -84,7 +83,18 @@ impl<T> Entry<T> {
         if is_content(Path::new(path)) {
             return Err(self.error(format!("{field} must be a path, but holds data")));
         }
-        Ok(self.folder.join(path))
+        if Path::new(path).is_absolute() {
+            return Ok(path.into());
+        }
+        // kubectl takes `..` off the path as written, wherever a linked folder in it leads.
+        let mut cleaned = PathBuf::new();
+        for part in self.folder.join(path).components() {
+            match part {
+                Component::ParentDir => _ = cleaned.pop(),
+                part => cleaned.push(part),
+            }
+        }
+        Ok(cleaned)
     }
 
     /// The PEM text given either as the file `field` or inline as `field-data`.
@@ -142,10 +152,12 @@ fn locate(named: Option<&Path>, environment: &Environment) -> Result<Vec<PathBuf
     if let Some(variable) = environment.get("KUBECONFIG") {
         let mut listed: Vec<_> = std::env::split_paths(variable).collect();
         listed.retain(|path| !path.as_os_str().is_empty());
-        if listed.iter().any(|path| is_content(path)) {
+        let found: Vec<_> = listed.iter().cloned().filter(present).collect();
+        // Splitting has taken the colons out of YAML.
+        let is_yaml = found.is_empty() && variable.to_string_lossy().contains(": ");
+        if is_yaml || listed.iter().any(|path| is_content(path)) {
             return Err(ConfigError::invalid("KUBECONFIG", NOT_A_PATH));
         }
-        let found: Vec<_> = listed.iter().cloned().filter(present).collect();
         if found.is_empty() {
             let problem = format!("none of its files exists ({})", list(&listed));
             return Err(ConfigError::invalid("KUBECONFIG", problem));
@@ -193,6 +205,7 @@ fn is_content(path: &Path) -> bool {
     let text = path.to_string_lossy();
     let suspect = text.len() > 512
         || text.contains('\n')
+        || text.contains(": ")
         || STARTS.iter().any(|start| text.starts_with(start));
     suspect && !path.exists()
 }

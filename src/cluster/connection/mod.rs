@@ -14,13 +14,14 @@ mod schema;
 mod tls;
 mod transport;
 mod url;
+mod user;
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
 use http::header::{AUTHORIZATION, USER_AGENT};
-use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
+use http::{HeaderMap, HeaderValue, Request, Response};
 use kube::client::Body;
 
 use self::credentials::{Credentials, Impersonation, Secrets};
@@ -137,9 +138,7 @@ impl Connection {
         }
 
         let response = self.pool.send(request, proof.certificate.as_ref()).await?;
-        if response.status() == StatusCode::UNAUTHORIZED {
-            proof.mark_refused();
-        }
+        proof.note_reply(response.status());
         Ok(response)
     }
 
@@ -185,3 +184,6 @@ impl fmt::Debug for Connection {
             .finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -26,7 +26,8 @@ use crate::input;
 const V1: &str = "client.authentication.k8s.io/v1";
 const V1BETA1: &str = "client.authentication.k8s.io/v1beta1";
 const DEADLINE: Duration = Duration::from_secs(60);
-const INTERACTIVE_DEADLINE: Duration = Duration::from_secs(300);
+/// A person may be logging in through a browser, whatever the plugin's `interactiveMode`.
+const ATTENDED_DEADLINE: Duration = Duration::from_secs(300);
 /// How long a failure is reported again before the plugin gets another try.
 const FAILURE_STANDS: Duration = Duration::from_secs(10);
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
@@ -34,13 +35,20 @@ const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 /// A plugin and its latest run, which all requests share.
 pub(super) struct Plugin {
     invocation: Arc<Invocation>,
-    latest: Mutex<Option<Run>>,
+    history: Mutex<History>,
+}
+
+#[derive(Default)]
+struct History {
+    latest: Option<Run>,
+    /// When an answer that the server never accepted was last replaced.
+    second_try: Option<Instant>,
 }
 
 type Run = Shared<BoxFuture<'static, Result<Arc<Proof>, (String, Instant)>>>;
 
 struct Invocation {
-    /// The command as the kubeconfig spells it.
+    /// The command as the kubeconfig spells it, without any arguments.
     name: String,
     program: PathBuf,
     arguments: Vec<String>,
@@ -94,13 +102,18 @@ impl Plugin {
         }
         variables.push(("KUBERNETES_EXEC_INFO".into(), info.to_string().into()));
 
+        let program = match name.contains(std::path::is_separator) {
+            true => user.path("exec command", name)?,
+            false => name.into(),
+        };
         let arguments = exec.args.iter().flatten();
         let invocation = Invocation {
-            name: name.to_owned(),
-            program: match name.contains(std::path::is_separator) {
-                true => user.path("exec command", name)?,
-                false => name.into(),
+            // Someone may have written the arguments into `command`.
+            name: match name.split_once(char::is_whitespace) {
+                Some((first, _)) if !program.exists() => format!("{first} ..."),
+                _ => name.to_owned(),
             },
+            program,
             arguments: arguments.map(|text| text.or_empty().to_owned()).collect(),
             variables,
             search_path: environment.get("PATH").map(Into::into),
@@ -108,13 +121,13 @@ impl Plugin {
             install_hint: exec.install_hint.get().map(one_line),
             interactive,
             needs_terminal,
-            deadline: environment.plugin_deadline.unwrap_or(match interactive {
-                true => INTERACTIVE_DEADLINE,
+            deadline: environment.plugin_deadline.unwrap_or(match environment.terminal {
+                true => ATTENDED_DEADLINE,
                 false => DEADLINE,
             }),
             secrets: secrets.clone(),
         };
-        Ok(Self { invocation: Arc::new(invocation), latest: Mutex::default() })
+        Ok(Self { invocation: Arc::new(invocation), history: Mutex::default() })
     }
 
     /// The last answer, or a new one if that has expired or was refused.
@@ -123,20 +136,26 @@ impl Plugin {
     }
 
     fn latest_run(&self) -> Run {
-        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut history = self.history.lock().unwrap_or_else(PoisonError::into_inner);
+        let History { latest, second_try } = &mut *history;
         latest.take_if(|run| match run.peek() {
             None => false,
-            Some(Ok(proof)) => proof.is_spent(),
             Some(Err((_, failed))) => failed.elapsed() > FAILURE_STANDS,
+            Some(Ok(proof)) if proof.has_expired() => true,
+            Some(Ok(proof)) if proof.was_refused() && !proof.was_accepted() => {
+                // A plugin whose every answer is refused must not run for every request.
+                second_try.take_if(|tried| tried.elapsed() > FAILURE_STANDS);
+                let is_due = second_try.is_none();
+                second_try.get_or_insert_with(Instant::now);
+                is_due
+            }
+            Some(Ok(proof)) => proof.was_refused(),
         });
         let start = || {
             let invocation = self.invocation.clone();
             let run = async move {
                 invocation.run().await.map_err(|problem| {
-                    // Someone may have written the arguments into `command`.
-                    let name = invocation.name.split(" -").next().unwrap_or_default();
-                    let message = format!("credential plugin {name:?} {problem}");
-                    (message, Instant::now())
+                    (format!("credential plugin {:?} {problem}", invocation.name), Instant::now())
                 })
             };
             let run = run.boxed().shared();
@@ -195,6 +214,9 @@ impl Invocation {
     }
 
     fn read_answer(&self, output: &str) -> Result<Arc<Proof>, String> {
+        if output.trim().is_empty() {
+            return Err("printed nothing".into());
+        }
         let answer: Answer = serde_json::from_str(output)
             .or_else(|_| serde_saphyr::from_str_with_options(output, schema::options()))
             .map_err(|_| "printed something that is not an ExecCredential")?;
@@ -220,11 +242,17 @@ impl Invocation {
         let expires: Option<Timestamp> = expires
             .transpose()
             .map_err(|_| "returned an expirationTimestamp that is not RFC 3339")?;
-        // Expired on arrival means that a clock is off. Asking again for every request would not
-        // help, so the server decides.
-        let expires = expires.filter(|&expires| expires > Timestamp::now());
-        Ok(Proof::new(token, certificate, expires))
+        Ok(Proof::new(token, certificate, expires.and_then(renewal)))
     }
+}
+
+/// When to replace an answer: a little before it expires, so that it does not expire on its way.
+///
+/// Expired on arrival means that a clock is off. Asking again for every request would not help,
+/// so the server decides.
+fn renewal(expires: Timestamp) -> Option<Timestamp> {
+    let left = expires.duration_since(Timestamp::now());
+    left.is_positive().then(|| expires - (left / 10).min(SignedDuration::from_secs(10)))
 }
 
 /// A plugin's process, killed when dropped.

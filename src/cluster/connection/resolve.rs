@@ -5,22 +5,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use base64::Engine;
-use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
+use base64::prelude::BASE64_STANDARD;
 use http::HeaderMap;
-use jiff::Timestamp;
-use rustls::sign::CertifiedKey;
 use serde_json::{Value, json};
 
-use super::credentials::{Credentials, Impersonation, Secrets, TokenFile};
+use super::credentials::{Credentials, Secrets, TokenFile};
 use super::environment::Environment;
 use super::error::ConfigError;
 use super::kubeconfig::{Entry, Kubeconfig, read_referenced};
-use super::plugin::Plugin;
 use super::proxy::Proxy;
-use super::schema::{AuthProvider, Cluster, Context, User};
-use super::tls::{self, Trust};
+use super::schema::{Cluster, Context};
+use super::tls::Trust;
 use super::transport::Route;
 use super::url::Url;
+use super::user;
 
 const SERVICE_ACCOUNT_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 const SCHEMES: [&str; 2] = ["https", "http"];
@@ -69,27 +67,26 @@ impl Target {
         let secrets = Secrets::default();
         let (route, cluster_info) = route(cluster, environment, &secrets)?;
 
-        let nobody = Entry::default();
-        let user = context.value.user.or_empty();
-        let user = match config.users.get(user) {
-            Some(user) => user,
-            None if user.is_empty() || !route.server.is_tls() => &nobody,
-            None => return Err(undefined("user", user)),
+        let user = match context.value.user.or_empty() {
+            name if config.users.contains_key(name) => config.users.get(name),
+            name if name.is_empty() || !route.server.is_tls() => None,
+            name => return Err(undefined("user", name)),
         };
-        let credentials = match (&route.server.login, route.server.is_tls()) {
-            (None, true) => credentials(user, cluster_info, environment, &secrets)?,
-            // As in kubectl, a user's credentials never travel in the clear, and a login in the
-            // URL takes the place of a token.
-            (None, false) => Credentials::fixed(None, None),
-            (Some((name, password)), _) => {
-                Credentials::fixed(Some(secrets.basic(name, password)), certificate(user)?)
+        // As in kubectl, a user's credentials never travel in the clear, and a login in the URL
+        // takes the place of a token.
+        let credentials = match (&route.server.login, user.filter(|_| route.server.is_tls())) {
+            (None, Some(user)) => user::credentials(user, cluster_info, environment, &secrets)?,
+            (None, None) => Credentials::fixed(None, None),
+            (Some((name, password)), user) => {
+                let certificate = user.map(user::certificate).transpose()?.flatten();
+                Credentials::fixed(Some(secrets.basic(name, password)), certificate)
             }
         };
         Ok(Self {
             context: name.to_owned(),
             route: Arc::new(route),
             credentials: Arc::new(credentials),
-            impersonation: impersonation(user)?,
+            impersonation: user.map(user::impersonation).transpose()?.unwrap_or_default(),
             secrets,
         })
     }
@@ -114,7 +111,7 @@ impl Target {
             .map_err(|problem| format!("KUBERNETES_SERVICE_HOST with its port {problem}"))?;
         let secrets = Secrets::default();
         let proxy = Proxy::choose(None, &server, environment, &secrets)?;
-        let token = TokenFile::new(token, None, secrets.clone());
+        let token = TokenFile::open(token, None, secrets.clone())?;
         Ok(Self {
             context: "in-cluster".into(),
             route: Arc::new(Route::new(server, None, trust, proxy)?),
@@ -201,95 +198,4 @@ fn cluster_info(cluster: &Cluster, authority: Option<Vec<u8>>) -> Value {
     }
     info["config"] = json!(config.map(|config| &config.extension));
     info
-}
-
-/// A certificate goes with whichever header comes first of token file, token, password and
-/// auth-provider. A plugin runs only if there is none of these.
-fn credentials(
-    entry: &Entry<User>,
-    cluster_info: Value,
-    environment: &Environment,
-    secrets: &Secrets,
-) -> Result<Credentials, ConfigError> {
-    let user = &entry.value;
-    let has_password = user.username.get().or(user.password.get()).is_some();
-    if has_password && user.token.get().or(user.token_file.get()).is_some() {
-        return Err(entry.error("a token and a username or password are both set; keep one"));
-    }
-    if user.exec.is_some() && user.auth_provider.is_some() {
-        return Err(entry.error("exec and auth-provider are both set; keep one"));
-    }
-    let certificate = certificate(entry)?;
-    if let Some(path) = user.token_file.get() {
-        let file = TokenFile::new(entry.path("tokenFile", path)?, certificate, secrets.clone());
-        return Ok(Credentials::TokenFile(file));
-    }
-
-    let authorization = if let Some(token) = user.token.get() {
-        Some(secrets.bearer(token))
-    } else if let Some(name) = user.username.get() {
-        Some(Ok(secrets.basic(name, user.password.or_empty())))
-    } else {
-        let provider = user.auth_provider.as_ref();
-        provider.map(|provider| secrets.bearer(provider_token(provider)?))
-    };
-    let authorization = authorization.transpose().map_err(|p| entry.error(p))?;
-    match &user.exec {
-        Some(exec) if authorization.is_none() && certificate.is_none() => {
-            Plugin::new(exec, entry, cluster_info, environment, secrets).map(Credentials::Plugin)
-        }
-        _ => Ok(Credentials::fixed(authorization, certificate)),
-    }
-}
-
-fn certificate(entry: &Entry<User>) -> Result<Option<Arc<CertifiedKey>>, ConfigError> {
-    let user = &entry.value;
-    let (file, data) = (&user.client_certificate, &user.client_certificate_data);
-    let Some(chain) = entry.pem("client-certificate", file, data)? else {
-        return Ok(None);
-    };
-    let key = entry.pem("client-key", &user.client_key, &user.client_key_data)?;
-    let key = key.ok_or_else(|| entry.error("client-certificate needs a client-key"))?;
-    let certificate = tls::certificate_from_pem(&chain, &key);
-    certificate.map(Some).map_err(|problem| entry.error(problem))
-}
-
-/// Refreshing an OIDC token rotates the refresh token, and so means rewriting the user's
-/// kubeconfig. That is left to kubectl.
-fn provider_token(provider: &AuthProvider) -> Result<&str, String> {
-    const REFRESH: &str = "refreshing it is not supported; run any kubectl command first";
-    let name = provider.name.or_empty();
-    if name != "oidc" {
-        return Err(format!(
-            "auth-provider {name:?} is not supported; use an exec plugin, such as \
-             gke-gcloud-auth-plugin or kubelogin"
-        ));
-    }
-    let config = provider.config.as_ref();
-    let token = config.and_then(|config| config.get("id-token")?.get());
-    let token =
-        token.ok_or_else(|| format!("auth-provider oidc has no id-token, and {REFRESH}"))?;
-    let expires = token.split('.').nth(1).and_then(|claims| {
-        let claims = BASE64_URL_SAFE_NO_PAD.decode(claims).ok()?;
-        serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_f64()
-    });
-    match expires {
-        Some(expires) if expires > Timestamp::now().as_second() as f64 => Ok(token),
-        Some(_) => Err(format!("the oidc id-token has expired, and {REFRESH}")),
-        None => Err("the oidc id-token is not a JWT with an expiry".into()),
-    }
-}
-
-fn impersonation(entry: &Entry<User>) -> Result<HeaderMap, ConfigError> {
-    let user = &entry.value;
-    let asked = Impersonation {
-        user: user.as_user.or_empty(),
-        uid: user.as_uid.get(),
-        groups: user.as_groups.as_deref().unwrap_or_default(),
-        extra: user.as_user_extra.as_ref().filter(|map| !map.is_empty()),
-    };
-    match asked {
-        Impersonation { user: "", uid: None, groups: [], extra: None } => Ok(HeaderMap::new()),
-        _ => asked.headers().map_err(|problem| entry.error(problem)),
-    }
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::granit_parser::ErrorKind::RecursionLimitExceeded;
 use serde_saphyr::{DuplicateKeyPolicy, Error, Options};
 
 use super::error::{ConfigError, one_line};
@@ -168,12 +169,20 @@ pub(super) fn options() -> Options {
 
 /// Only wording known to hold nothing from the file gets through.
 fn cause(error: &Error) -> String {
+    let too_deep = || format!("nested past the limit of {MAX_DEPTH} levels");
     match error.without_snippet() {
         Error::AliasError { error, .. } => cause(error),
+        // The scanner looks ahead, and so meets its own, higher limit first.
+        Error::ExternalMessage { msg, .. } if *msg == RecursionLimitExceeded.to_string() => {
+            too_deep()
+        }
         // The scanner's messages are fixed phrases, with at most the one offending character.
         Error::ExternalMessage { msg, .. } => format!("not valid YAML: {}", one_line(msg)),
         Error::Eof { .. } => "the file ends too early".into(),
         Error::UnknownAnchor { .. } => "an alias names no anchor".into(),
+        Error::RecursiveReferencesRequireWeakTypes { .. } => {
+            "an alias stands within its own anchor".into()
+        }
         Error::Unexpected { expected, .. } => {
             format!("expected a {}", expected.trim_end_matches(" start"))
         }
@@ -184,8 +193,10 @@ fn cause(error: &Error) -> String {
         Error::NullIntoString { .. } => "expected a string, not null".into(),
         Error::MergeValueNotMapOrSeqOfMaps { .. } => "`<<` needs a mapping".into(),
         Error::Budget { breach, .. } => match breach {
-            BudgetBreach::Depth { .. } => format!("nested past the limit of {MAX_DEPTH} levels"),
+            BudgetBreach::Depth { .. } => too_deep(),
             BudgetBreach::Nodes { .. } => format!("past the limit of {MAX_NODES} YAML nodes"),
+            BudgetBreach::Events { .. } => "past the limit of a million YAML events".into(),
+            BudgetBreach::Documents { .. } => "too many YAML documents".into(),
             _ => "anchors and aliases expand past the size limit".into(),
         },
         Error::AliasReplayLimitExceeded { .. } | Error::AliasReplayStackDepthExceeded { .. } => {

@@ -108,6 +108,14 @@ impl Trust {
             Error::InvalidCertificate(cause @ NotValidForNameContext { .. }) => {
                 format!("{cause}; tls-server-name sets the name to expect")
             }
+            // rustls does not export the verifier's error type.
+            Error::InvalidCertificate(CertificateError::Other(cause))
+                if format!("{cause:?}").contains("CaUsedAsEndEntity") =>
+            {
+                "its certificate says CA:TRUE, which is supported only if certificate-authority \
+                 holds that very certificate"
+                    .into()
+            }
             Error::InvalidCertificate(cause) => format!("its certificate is refused: {cause}"),
             Error::AlertReceived(alert) => format!("it refused the handshake ({alert:?})"),
             Error::InvalidMessage(_) => "it does not speak TLS".into(),

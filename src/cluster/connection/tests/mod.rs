@@ -1,0 +1,13 @@
+//! Kubeconfigs as users write them, against one real API server that all these tests share.
+
+mod certificates;
+#[cfg(unix)]
+mod forms;
+mod limits;
+#[cfg(unix)]
+mod plugins;
+mod refusals;
+mod scene;
+mod sending;
+mod servers;
+mod surroundings;
