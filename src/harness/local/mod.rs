@@ -278,5 +278,7 @@ impl fmt::Debug for LocalCluster {
     }
 }
 
+#[cfg(all(test, target_os = "linux"))]
+mod kubelet_tests;
 #[cfg(test)]
 mod tests;
