@@ -1,6 +1,7 @@
 //! Choosing a context and turning its cluster and user into checked settings, by kubectl's
 //! precedence. Where kubectl would guess at another cluster or identity, this is an error.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -57,12 +58,11 @@ impl Target {
         environment: &Environment,
     ) -> Result<Self, ConfigError> {
         let (name, context) = choose_context(config, name)?;
-        let undefined = |kind, name| context.error(format!("its {kind} {name:?} is not defined"));
 
         let cluster = context.value.cluster.or_empty();
         let cluster = config.clusters.get(cluster).ok_or_else(|| match cluster {
             "" => context.error("it names no cluster"),
-            name => undefined("cluster", name),
+            name => context.error(undefined("cluster", name, &config.clusters)),
         })?;
         let secrets = Secrets::default();
         let (route, cluster_info) = route(cluster, environment, &secrets)?;
@@ -70,7 +70,7 @@ impl Target {
         let user = match context.value.user.or_empty() {
             name if config.users.contains_key(name) => config.users.get(name),
             name if name.is_empty() || !route.server.is_tls() => None,
-            name => return Err(undefined("user", name)),
+            name => return Err(context.error(undefined("user", name, &config.users))),
         };
         // As in kubectl, a user's credentials never travel in the clear, and a login in the URL
         // takes the place of a token.
@@ -126,25 +126,44 @@ fn choose_context<'a>(
     config: &'a Kubeconfig,
     name: Option<&'a str>,
 ) -> Result<(&'a str, &'a Entry<Context>), ConfigError> {
-    const SHOWN: usize = 10;
     let name = name.or(config.current_context.as_deref());
     if let Some(found) = name.and_then(|name| Some((name, config.contexts.get(name)?))) {
         return Ok(found);
     }
-    let mut known: Vec<_> = config.contexts.keys().collect();
-    if let Some(name) = name.filter(|name| name.len() < 256) {
-        known.sort_by_cached_key(|known| strsim::levenshtein(name, known));
-    }
-    let shown: Vec<_> = known.iter().take(SHOWN).map(|n| format!("{n:?}")).collect();
-    let choices = match known.len() {
-        0 => "it has no contexts".to_owned(),
-        1..=SHOWN => format!("--context can be {}", shown.join(", ")),
-        all => format!("--context can be {} or {} more", shown.join(", "), all - SHOWN),
+    let choices = match nearest(name.unwrap_or_default(), &config.contexts) {
+        Some(names) => format!("--context can be {names}"),
+        None => "it has no contexts".to_owned(),
     };
     Err(config.error(match name {
         Some(name) => format!("no context is named {name:?}; {choices}"),
         None => format!("no current-context is set; {choices}"),
     }))
+}
+
+fn undefined<T>(kind: &str, name: &str, known: &BTreeMap<String, T>) -> String {
+    let choices = match nearest(name, known) {
+        Some(names) => format!("it can be {names}"),
+        None => format!("there are no {kind}s"),
+    };
+    format!("its {kind} {name:?} is not defined; {choices}")
+}
+
+/// A few of the known names, those most like `name` first.
+fn nearest<T>(name: &str, known: &BTreeMap<String, T>) -> Option<String> {
+    const SHOWN: usize = 10;
+    let mut known: Vec<_> = known.keys().collect();
+    if (1..256).contains(&name.len()) {
+        known.sort_by_cached_key(|known| match known.len() {
+            ..256 => strsim::levenshtein(name, known),
+            long => long,
+        });
+    }
+    let shown: Vec<_> = known.iter().take(SHOWN).map(|name| format!("{name:?}")).collect();
+    match known.len() {
+        0 => None,
+        1..=SHOWN => Some(shown.join(", ")),
+        all => Some(format!("{} or {} more", shown.join(", "), all - SHOWN)),
+    }
 }
 
 /// The way to a cluster, and the description of it that a plugin may ask for.

@@ -13,25 +13,28 @@ use serde_saphyr::{DuplicateKeyPolicy, Error, Options};
 use super::error::{ConfigError, one_line};
 
 const MAX_DEPTH: usize = 64;
-const MAX_NODES: usize = 250_000;
+const MAX_NODES: usize = 150_000;
 const MAX_EXPANDED_BYTES: usize = 32 << 20;
 
 /// Parses the first document, which is all that kubectl reads.
 pub(super) fn parse(text: &str, name: &str) -> Result<File, ConfigError> {
-    let mut bytes = text.as_bytes();
-    let first = serde_saphyr::read_with_options(&mut bytes, options()).next();
-    first.unwrap_or(Ok(File::default())).map_err(|error| {
-        let cause = cause(&error);
-        match error.location() {
-            Some(at) => ConfigError::Syntax {
-                file: name.to_owned(),
-                line: at.line(),
-                column: at.column(),
-                cause,
-            },
-            None => ConfigError::invalid(name, cause),
-        }
-    })
+    let mut first = None;
+    let whole = serde_saphyr::with_deserializer_from_str_with_options(text, options(), |yaml| {
+        Option::deserialize(yaml).map(|file| first = Some(file))
+    });
+    let (None, Err(error)) = (&first, whole) else {
+        return Ok(first.flatten().unwrap_or_default());
+    };
+    let mut cause = cause(&error);
+    let Some(at) = error.location() else {
+        return Err(ConfigError::invalid(name, cause));
+    };
+    // Text copied from a web page or a chat looks right and is not.
+    let line = text.lines().nth(at.line().saturating_sub(1) as usize);
+    if line.is_some_and(|line| line.contains('\u{a0}')) {
+        cause += "; this line holds a no-break space (U+00A0)";
+    }
+    Err(ConfigError::Syntax { file: name.to_owned(), line: at.line(), column: at.column(), cause })
 }
 
 #[derive(Default, Deserialize)]
@@ -158,6 +161,8 @@ pub(super) fn options() -> Options {
     serde_saphyr::options! {
         duplicate_keys: DuplicateKeyPolicy::LastWins,
         with_snippet: false,
+        // Otherwise the parser refuses more than 32 comment lines before an entry.
+        emit_comments: false,
         budget: serde_saphyr::budget! {
             max_depth: MAX_DEPTH,
             max_nodes: MAX_NODES,
@@ -183,6 +188,9 @@ fn cause(error: &Error) -> String {
         Error::RecursiveReferencesRequireWeakTypes { .. } => {
             "an alias stands within its own anchor".into()
         }
+        Error::Unexpected { expected: "mapping start", .. } => {
+            "expected a mapping, written `key: value`".into()
+        }
         Error::Unexpected { expected, .. } => {
             format!("expected a {}", expected.trim_end_matches(" start"))
         }
@@ -195,8 +203,6 @@ fn cause(error: &Error) -> String {
         Error::Budget { breach, .. } => match breach {
             BudgetBreach::Depth { .. } => too_deep(),
             BudgetBreach::Nodes { .. } => format!("past the limit of {MAX_NODES} YAML nodes"),
-            BudgetBreach::Events { .. } => "past the limit of a million YAML events".into(),
-            BudgetBreach::Documents { .. } => "too many YAML documents".into(),
             _ => "anchors and aliases expand past the size limit".into(),
         },
         Error::AliasReplayLimitExceeded { .. } | Error::AliasReplayStackDepthExceeded { .. } => {

@@ -6,8 +6,6 @@ use serde_json::json;
 
 use super::scene::{ALICE, Scene};
 
-const EXPANDS: &str = "expand past the size limit";
-
 #[test]
 fn a_thousand_clusters_fit() {
     let mut scene = Scene::offline();
@@ -69,8 +67,15 @@ fn nesting_that_is_too_deep() {
 #[test]
 fn too_many_nodes() {
     let scene = Scene::offline();
-    scene.write("config", format!("ignored:\n{}", "- 1\n".repeat(250_000)));
-    scene.assert_refused("past the limit of 250000 YAML nodes");
+    scene.write("config", format!("ignored:\n{}", "- 1\n".repeat(150_000)));
+    scene.assert_refused("past the limit of 150000 YAML nodes");
+}
+
+#[test]
+fn too_many_documents() {
+    let scene = Scene::offline();
+    scene.write("config", "---\n".repeat(1_000_000) + &scene.yaml(ALICE));
+    scene.assert_refused("it has no contexts");
 }
 
 #[test]
@@ -93,7 +98,7 @@ fn aliases_that_repeat_a_long_string() {
     let (long, aliases) = ("x".repeat(100_000), "*long,".repeat(40_000));
     scene
         .write("config", format!("x: &long {long}\nusers: [{{user: {{as-groups: [{aliases}]}}}}]"));
-    scene.assert_refused(EXPANDS);
+    scene.assert_refused("expand past the size limit");
 }
 
 #[test]

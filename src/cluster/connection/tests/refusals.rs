@@ -14,7 +14,7 @@ fn a_context_that_does_not_lead_to_one_cluster_and_user() {
         ("current-context: here", "current-context: gone", "no context is named \"gone\""),
         ("cluster: near", "cluster: far", "context \"here\": its cluster \"far\" is not defined"),
         ("    cluster: near\n", "", "it names no cluster"),
-        ("user: me", "user: you", "its user \"you\" is not defined"),
+        ("user: me", "user: you", "its user \"you\" is not defined; it can be \"me\""),
         ("users:\n", "users:\n- name: me\n", "user \"me\": defined twice in this file"),
         ("server:", "sever:", "cluster \"near\": it has no server"),
         ("kind: Config", "kind: Secret", "not a kubeconfig"),
@@ -182,6 +182,8 @@ fn a_parse_error_gives_the_place_and_none_of_the_text() {
         scene.write("config", scene.yaml(token));
         scene.assert_refused(words);
     }
+    scene.write("config", scene.yaml(ALICE).replace(": ", ":\u{a0}"));
+    scene.assert_refused("this line holds a no-break space");
     scene.write("config", ALICE);
     scene.assert_refused("config:1:1: expected a mapping");
     scene.write("config", [scene.yaml(ALICE).as_bytes(), b"\xff"].concat());

@@ -12,6 +12,12 @@ pub(super) fn yaml(scene: &mut Scene) -> &'static str {
     "bob"
 }
 
+pub(super) fn entries_commented_out(scene: &mut Scene) -> &'static str {
+    let old = format!("users:\n{}", "# - name: old\n#   user: {}\n".repeat(100));
+    scene.write("config", scene.yaml(BOB).replace("users:\n", &old));
+    "bob"
+}
+
 pub(super) fn json_with_tabs_and_escapes(scene: &mut Scene) -> &'static str {
     let pretty = format!("{:#}", scene.config()).replace("  ", "\t");
     scene.write("config", pretty.replace("here", r"h\u00e9re").replace("alice", r"\u0061lice"));

@@ -28,8 +28,9 @@ macro_rules! forms {
 
 forms! {
     files:
-        yaml json_with_tabs_and_escapes crlf_and_bom utf_16 anchors_and_merge_keys
-        nulls_and_unknown_keys extensions damaged_unused_entries duplicate_key concatenated_files
+        yaml entries_commented_out json_with_tabs_and_escapes crlf_and_bom utf_16
+        anchors_and_merge_keys nulls_and_unknown_keys extensions damaged_unused_entries
+        duplicate_key concatenated_files
         several_documents no_kind_or_api_version empty_strings wrapped_base64 named_context
         list_split_by_kind list_first_wins list_entries_are_not_mixed list_with_gaps
         list_with_empty_current_context flag_beats_list relative_paths relative_paths_in_a_list
