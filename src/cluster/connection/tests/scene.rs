@@ -121,7 +121,7 @@ impl Scene {
         })
     }
 
-    /// The same in kubectl's layout, with a token. The user comes last, so that a test can add to it.
+    /// The same as YAML, with a token. The user comes last, so that a test can add to it.
     pub(super) fn yaml(&self, token: &str) -> String {
         let fields = self.cluster.as_object().unwrap().iter();
         let cluster: String = fields.map(|(key, value)| format!("    {key}: {value}\n")).collect();
