@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use redact::Redactor;
-pub(crate) use store::ReportError;
+pub(crate) use store::LARGEST;
 
 use crate::model::{
     Approval, Bundle, BundleState, Case, CertificateFacts, Login, Minor, Outcome, Request,
@@ -45,6 +45,11 @@ impl Report {
     /// The server's minor version. A report without a readable one is refused when it is read.
     pub(crate) fn minor(&self) -> Minor {
         Minor::of_server(&self.cluster.version).unwrap_or(Minor(u32::MAX))
+    }
+
+    /// Whether the run finished, and no case ended in an error.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.run.complete && self.results.iter().all(|result| result.outcome != Outcome::Error)
     }
 
     /// The label, or else the distribution and version; a simulation always says so.

@@ -10,7 +10,7 @@ use crate::input::{self, InputError};
 use crate::model::{Minor, is_id, words};
 
 /// Seventy times the standard suite's report.
-const LARGEST: u64 = 64 << 20;
+pub(crate) const LARGEST: u64 = 64 << 20;
 
 /// A file that cannot be used as a report.
 #[derive(Debug, thiserror::Error)]

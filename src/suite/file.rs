@@ -3,13 +3,11 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::ops::Range;
-use std::path::Path;
 
 use serde::Deserialize;
 use toml::Spanned;
 
 use super::{LARGEST_FILE, Purpose, Suite, SuiteError};
-use crate::input;
 use crate::model::{Api, Approval, Defect, KeyType, RUN, Requester, SanKind, is_name, words};
 use crate::rules::{Distribution, Expect, Rule, WordOr};
 
@@ -92,8 +90,8 @@ pub(super) struct Single {
     pub(super) dry_run: bool,
 }
 
-/// Reads a file that holds rules and nothing else, such as a baseline.
-pub(crate) fn read_rules(path: &Path) -> Result<Vec<Rule>, SuiteError> {
+/// Parses a file that holds rules and nothing else, such as a baseline.
+pub(crate) fn read_rules(name: String, text: String) -> Result<Vec<Rule>, SuiteError> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct OnlyRules {
@@ -103,7 +101,10 @@ pub(crate) fn read_rules(path: &Path) -> Result<Vec<Rule>, SuiteError> {
         _rule: Option<serde::de::IgnoredAny>,
     }
 
-    let file = CaseFile::parse(path.display().to_string(), input::read_text(path, LARGEST_FILE)?)?;
+    if text.len() as u64 > LARGEST_FILE {
+        return Err(SuiteError::Other(format!("{name} is larger than the limit of 1 MiB")));
+    }
+    let file = CaseFile::parse(name, text)?;
     file.decode::<OnlyRules>()?;
     Ok(file.rules())
 }

@@ -1,5 +1,7 @@
 //! Chooses the cases of a run.
 
+use std::collections::BTreeSet;
+
 use globset::{GlobBuilder, GlobMatcher};
 use serde::Deserialize;
 
@@ -50,26 +52,23 @@ impl Catalog {
     /// The selected cases, sorted by id. A glob that matches nothing is an error, and so is an
     /// empty selection.
     pub(crate) fn select(&self, selection: &Selection) -> Result<Vec<Case>, SuiteError> {
-        let only = compile("--only", &selection.only)?;
-        let skip = compile("--skip", &selection.skip)?;
+        let only = Globs::new("--only", &selection.only)?;
+        let skip = Globs::new("--skip", &selection.skip)?;
         let mut all = expand(&self.files, selection.suite)?;
-        let unmatched = |all: &Expanded| {
-            only.iter().chain(&skip).find(|glob| !all.keys().any(|id| glob.is_match(id)))
-        };
+        let unmatched = |all: &Expanded| only.unmatched(all).or(skip.unmatched(all));
         if unmatched(&all).is_some() {
             all = expand(&self.files, Suite::Exhaustive)?;
         }
         if let Some(glob) = unmatched(&all) {
-            return Err(SuiteError::Other(no_match(glob.glob().glob(), &all)));
+            return Err(SuiteError::Other(no_match(glob, &all)));
         }
 
-        let named = |id: &String| is_id(id) && selection.only.contains(id);
         let cases: Vec<Case> = all
             .into_iter()
             .filter(|(id, (request, suite))| {
-                (*suite <= selection.suite || named(id))
-                    && (only.is_empty() || only.iter().any(|glob| glob.is_match(id)))
-                    && !skip.iter().any(|glob| glob.is_match(id))
+                (*suite <= selection.suite || only.ids.contains(id))
+                    && (selection.only.is_empty() || only.matches(id))
+                    && !skip.matches(id)
                     && selection.api.is_none_or(|api| api == request.api)
                     && !(selection.no_node_subjects && request.has_node_subject())
             })
@@ -85,15 +84,37 @@ impl Catalog {
     }
 }
 
-fn compile(flag: &str, globs: &[String]) -> Result<Vec<GlobMatcher>, SuiteError> {
-    let compile = |glob: &String| match GlobBuilder::new(glob).literal_separator(true).build() {
-        _ if glob.len() > 1000 => {
-            Err(SuiteError::Other(format!("{flag}: a glob may be 1000 bytes long")))
-        }
-        Ok(glob) => Ok(glob.compile_matcher()),
-        Err(error) => Err(SuiteError::Other(format!("{flag}: {error}"))),
-    };
-    globs.iter().map(compile).collect()
+/// Globs, with those that are whole ids kept apart, since there may be thousands.
+struct Globs {
+    ids: BTreeSet<String>,
+    patterns: Vec<GlobMatcher>,
+}
+
+impl Globs {
+    fn new(flag: &str, globs: &[String]) -> Result<Self, SuiteError> {
+        let compile = |glob: &String| {
+            if glob.len() > 1000 || glob.matches('{').count() > 20 {
+                return Err(format!("{flag}: a glob may have 1000 bytes and 20 pairs of braces"));
+            }
+            let built = GlobBuilder::new(glob).literal_separator(true).build();
+            built.map(|glob| glob.compile_matcher()).map_err(|error| format!("{flag}: {error}"))
+        };
+        let patterns = globs.iter().filter(|glob| !is_id(glob)).map(compile);
+        Ok(Self {
+            ids: globs.iter().filter(|glob| is_id(glob)).cloned().collect(),
+            patterns: patterns.collect::<Result<_, _>>().map_err(SuiteError::Other)?,
+        })
+    }
+
+    fn matches(&self, id: &str) -> bool {
+        self.ids.contains(id) || self.patterns.iter().any(|glob| glob.is_match(id))
+    }
+
+    fn unmatched(&self, all: &Expanded) -> Option<&str> {
+        let id = self.ids.iter().find(|id| !all.contains_key(*id)).map(String::as_str);
+        let is_unmatched = |glob: &&GlobMatcher| !all.keys().any(|id| glob.is_match(id));
+        id.or_else(|| Some(self.patterns.iter().find(is_unmatched)?.glob().glob()))
+    }
 }
 
 /// Suggests the glob with each segment replaced by the nearest one that exists in its place.

@@ -1,0 +1,128 @@
+//! Gathers results that share a cause, so that a thousand cases make a few findings.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::cause::Cause;
+use crate::model::{Api, Outcome};
+use crate::report::{Binding, CaseResult};
+use crate::suite::{Purpose, Way};
+
+/// The most different quotations that a finding keeps.
+const MOST_WORDS: usize = 2;
+
+/// One cause, and the cases that show it.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Finding<K> {
+    pub(crate) kind: K,
+    /// Lower is graver.
+    #[serde(skip)]
+    pub(crate) rank: u8,
+    pub(crate) headline: String,
+    /// What was seen against what was expected or seen before, and in how many cases. The commonest first.
+    pub(crate) seen: Vec<(String, usize)>,
+    /// The server's own words.
+    pub(crate) words: Vec<String>,
+    pub(crate) meaning: String,
+    pub(crate) fix: Option<String>,
+    /// Commands that carry the fix out.
+    pub(crate) commands: Vec<String>,
+    pub(crate) source: Option<String>,
+    /// The most telling case first.
+    pub(crate) cases: Vec<String>,
+}
+
+/// Findings in the making, of kinds that sort in the order they are shown.
+pub(super) struct Findings<'a, K>(BTreeMap<(K, u8, String), Group<'a>>);
+
+struct Group<'a> {
+    cause: Cause,
+    seen: BTreeMap<String, usize>,
+    results: Vec<&'a CaseResult>,
+}
+
+impl<'a, K: Ord> Findings<'a, K> {
+    pub(super) fn new() -> Self {
+        Self(BTreeMap::new())
+    }
+
+    /// Results must be added in order. One counts once for a cause, by the first thing seen.
+    pub(super) fn add(
+        &mut self,
+        kind: K,
+        cause: Cause,
+        seen: Option<String>,
+        result: &'a CaseResult,
+    ) {
+        let key = (kind, cause.rank, cause.headline.clone());
+        let group = self.0.entry(key).or_insert(Group {
+            cause,
+            seen: BTreeMap::new(),
+            results: Vec::new(),
+        });
+        if group.results.last().is_none_or(|last| last.id != result.id) {
+            group.results.push(result);
+            seen.into_iter().for_each(|seen| *group.seen.entry(seen).or_default() += 1);
+        }
+    }
+
+    pub(super) fn finish(self, purposes: &[Purpose]) -> Vec<Finding<K>> {
+        let asked_for: Vec<&str> =
+            purposes.iter().flat_map(|purpose| &purpose.ways).map(Way::id).collect();
+        let finish =
+            |((kind, ..), Group { cause, seen, mut results }): ((K, u8, String), Group)| {
+                results.sort_by_cached_key(|result| {
+                    let place =
+                        asked_for.iter().position(|id| *id == result.id).unwrap_or(usize::MAX);
+                    (
+                        place,
+                        result.request.api != Api::V1,
+                        !result.id.starts_with("matrix/"),
+                        result.id.len(),
+                    )
+                });
+                let mut seen: Vec<_> = seen.into_iter().collect();
+                seen.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+                let bindings: BTreeSet<_> =
+                    results.iter().flat_map(|result| &result.missing_bindings).collect();
+                Finding {
+                    kind,
+                    rank: cause.rank,
+                    headline: cause.headline,
+                    seen,
+                    words: quotations(&results),
+                    meaning: cause.meaning,
+                    fix: cause.fix,
+                    commands: bindings.into_iter().map(Binding::command).collect(),
+                    source: cause.source,
+                    cases: results.iter().map(|result| result.id.clone()).collect(),
+                }
+            };
+        self.0.into_iter().map(finish).collect()
+    }
+}
+
+fn quotations(results: &[&CaseResult]) -> Vec<String> {
+    let mut words: Vec<String> = Vec::new();
+    for result in results {
+        let ours =
+            matches!(result.outcome, Outcome::Skipped | Outcome::Error | Outcome::Unavailable);
+        let details = result.certificate.iter().flat_map(|facts| &facts.details);
+        let said = (!ours)
+            .then_some(&result.message)
+            .into_iter()
+            .chain(&result.events)
+            .chain(&result.login_message)
+            .chain(details);
+        if let Some(new) =
+            said.into_iter().find(|text| !text.is_empty()).filter(|text| !words.contains(text))
+        {
+            words.push(new.clone());
+        }
+        if words.len() == MOST_WORDS {
+            break;
+        }
+    }
+    words
+}
