@@ -1,0 +1,144 @@
+//! A diff as text, and as Markdown for a pull request comment.
+
+use std::fmt::Write;
+
+use super::markdown::escaped;
+use super::page::{Page, seen};
+use crate::judge::{Diff, Direction, Finding, PurposeChange};
+use crate::model::words::count;
+
+/// The most causes that are shown under one heading. JSON has them all.
+const MOST: usize = 8;
+
+const HEADINGS: [(Direction, &str); 3] = [
+    (Direction::Regression, "Stopped working"),
+    (Direction::Improvement, "Started working"),
+    (Direction::Sideways, "Only fails differently, or changed without consequence"),
+];
+
+pub(crate) fn text(diff: &Diff) -> String {
+    let mut page = Page::default();
+    page.wrapped("", &format!("{} -> {}: {}", diff.old, diff.new, verdict(diff)));
+    changes(&mut page, diff, "csrprobe run");
+    page.finish()
+}
+
+/// Everything below the first line.
+pub(super) fn changes(page: &mut Page, diff: &Diff, rerun: &str) {
+    for (direction, heading) in HEADINGS {
+        let causes: Vec<_> = diff.with(direction).collect();
+        let purposes: Vec<_> =
+            diff.purposes.iter().filter(|change| change.direction == direction).collect();
+        if causes.is_empty() && purposes.is_empty() {
+            continue;
+        }
+        page.heading(heading);
+        page.some(&causes, MOST, |page, cause| match direction {
+            Direction::Regression => page.finding(cause, "", rerun),
+            _ => page.brief(cause, &format!(": {}", seen(cause))),
+        });
+        for change in purposes {
+            page.wrapped("  > ", &purpose(change));
+            page.field("Fix:", change.fix.as_deref().unwrap_or_default());
+        }
+    }
+    if !diff.not_compared.is_empty() {
+        page.heading("Not compared");
+        gaps(diff).for_each(|gap| page.wrapped("  - ", &gap));
+    }
+}
+
+pub(crate) fn markdown(diff: &Diff) -> String {
+    let mut text = format!(
+        "### csrprobe: {} → {}\n\n**{}.**\n",
+        escaped(&diff.old),
+        escaped(&diff.new),
+        escaped(&verdict(diff))
+    );
+    for (direction, heading) in HEADINGS {
+        let purposes =
+            diff.purposes.iter().filter(|change| change.direction == direction).map(|change| {
+                let fix = change
+                    .fix
+                    .as_ref()
+                    .map(|fix| format!("  - Fix: {}\n", escaped(fix)))
+                    .unwrap_or_default();
+                format!("- {}\n{fix}", escaped(&purpose(change)))
+            });
+        let more = diff.with(direction).count().checked_sub(MOST * 2).filter(|more| *more > 0);
+        let causes = diff
+            .with(direction)
+            .take(MOST * 2)
+            .map(cause)
+            .chain(more.map(|more| format!("- and {more} more\n")));
+        let list: String = causes.chain(purposes).collect();
+        match direction {
+            _ if list.is_empty() => Ok(()),
+            Direction::Sideways => {
+                write!(text, "\n<details><summary>{heading}</summary>\n\n{list}\n</details>\n")
+            }
+            _ => write!(text, "\n#### {heading}\n\n{list}"),
+        }
+        .ok();
+    }
+    if !diff.not_compared.is_empty() {
+        text += "\n#### Not compared\n\n";
+        text.extend(gaps(diff).map(|gap| format!("- {}\n", escaped(&gap))));
+    }
+    text
+}
+
+fn cause(finding: &Finding<Direction>) -> String {
+    let (headline, cases) = (escaped(&finding.headline), count(finding.cases.len(), "case"));
+    if finding.kind != Direction::Regression {
+        return format!("- {headline} ({cases}: {})\n", escaped(&seen(finding)));
+    }
+    let words = finding.words.iter().map(|words| ("Server", words));
+    let fixes = finding.fix.iter().chain(&finding.commands).map(|fix| ("Fix", fix));
+    let fields = words
+        .chain([("Means", &finding.meaning)])
+        .chain(fixes)
+        .filter(|(_, text)| !text.is_empty());
+    let fields: String =
+        fields.map(|(label, text)| format!("  - {label}: {}\n", escaped(text))).collect();
+    let source = finding
+        .source
+        .iter()
+        .map(|source| format!("  - Source: {}\n", super::markdown::link("link", source)));
+    let rerun =
+        finding.cases.iter().take(1).map(|id| format!("  - Rerun: `csrprobe run --only {id}`\n"));
+    format!(
+        "- **{headline}** ({cases}: {})\n{fields}{}",
+        escaped(&seen(finding)),
+        source.chain(rerun).collect::<String>()
+    )
+}
+
+fn verdict(diff: &Diff) -> String {
+    let regressions = diff.with(Direction::Regression).count();
+    let found = match regressions {
+        _ if diff.compared == 0 => return "nothing can be compared".to_owned(),
+        0 if diff.changes.is_empty() => "no change".to_owned(),
+        0 => "no regression".to_owned(),
+        _ => count(regressions, "regression"),
+    };
+    let caveat = if diff.complete { "" } else { "; a run is incomplete or has errors" };
+    format!("{found} in the {} compared{caveat}", count(diff.compared, "case"))
+}
+
+fn purpose(change: &PurposeChange) -> String {
+    let PurposeChange { title, old, new, why, .. } = change;
+    let why = if why.is_empty() { String::new() } else { format!(" ({why})") };
+    if old == new {
+        format!("{title}: now another way{why}")
+    } else {
+        format!("{title}: {old} -> {new}{why}")
+    }
+}
+
+fn gaps(diff: &Diff) -> impl Iterator<Item = String> {
+    diff.not_compared.iter().map(|(gap, ids)| {
+        let more = if ids.len() > 3 { ", ..." } else { "" };
+        format!("{}, {gap}: {}{more}", count(ids.len(), "case"), ids[..ids.len().min(3)].join(", "))
+    })
+}

@@ -1,0 +1,10 @@
+//! Turns results into text, one file a format. Pure: nothing here prints.
+
+pub(crate) mod diff;
+pub(crate) mod fleet;
+pub(crate) mod junit;
+pub(crate) mod markdown;
+pub(crate) mod page;
+pub(crate) mod plan;
+pub(crate) mod rbac;
+pub(crate) mod summary;

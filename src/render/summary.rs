@@ -1,0 +1,270 @@
+//! The screen at the end of a run: the verdict, the purposes, and then differences by cause.
+
+use std::collections::BTreeMap;
+
+use super::page::Page;
+use crate::judge::{self, Answer, Direction, Judgement, Standing, Verdict, Works};
+use crate::model::words::count;
+use crate::model::{Bundle, BundleState, Outcome};
+use crate::report::{Evidence, Report};
+use crate::rules::Trust;
+
+/// The most findings of one kind that are shown.
+const MOST: usize = 8;
+
+/// The whole screen. `rerun` is the command that would run on the same target.
+pub(crate) fn summary(judgement: &Judgement, rerun: &str) -> String {
+    let mut page = Page::default();
+    page.wrapped("", &format!("{}: {}", judgement.report.title(), verdict(judgement)));
+    lead(&mut page, judgement);
+    purposes(&mut page, judgement);
+    workloads(&mut page, judgement);
+    details(&mut page, judgement, rerun);
+    notes(&mut page, judgement);
+    page.heading(&totals(judgement.report));
+    page.finish()
+}
+
+/// The part of the screen that a fleet's table does not show.
+pub(crate) fn member(judgement: &Judgement, name: &str, rerun: &str) -> String {
+    let mut page = Page::default();
+    page.wrapped("== ", &format!("{name}, {}: {}", judgement.report.title(), verdict(judgement)));
+    details(&mut page, judgement, rerun);
+    page.line("");
+    page.finish()
+}
+
+/// The run in a few words.
+pub(crate) fn verdict(judgement: &Judgement) -> String {
+    let run = &judgement.report.run;
+    let untested =
+        judgement.cases.iter().filter(|case| case.verdict == Verdict::Inconclusive).count();
+    let regressions =
+        judgement.diff.iter().flat_map(|diff| diff.with(Direction::Regression)).count();
+    let differences = judgement.with(Verdict::is_difference).len() + regressions;
+    let mut parts = Vec::new();
+    parts.extend((!run.complete).then(|| "the run is incomplete".to_owned()));
+    parts
+        .extend((untested > 0).then(|| format!("{} could not be tested", count(untested, "case"))));
+    parts.extend(
+        (run.left_behind > 0).then(|| format!("{} left behind", count(run.left_behind, "object"))),
+    );
+    match (differences, judgement.has_baseline) {
+        (0, _) if judgement.diff.as_ref().is_some_and(|diff| diff.compared == 0) => {
+            parts.push("nothing can be compared with the baseline".to_owned());
+        }
+        (0, _) if !parts.is_empty() => {}
+        (0, true) => parts.push("no regression from the baseline".to_owned()),
+        (0, false) => parts.push("no difference from upstream".to_owned()),
+        (_, true) => parts.push(format!("{} from the baseline", count(differences, "regression"))),
+        (_, false) => parts.push(format!("{} from upstream", count(differences, "difference"))),
+    }
+    parts.join("; ")
+}
+
+/// The causes that matter most, before anything else, and the fix for the first.
+fn lead(page: &mut Page, judgement: &Judgement) {
+    let mut first = judgement.with(Verdict::is_difference);
+    first.sort_by_key(|finding| finding.rank);
+    for (place, finding) in first.iter().take(3).enumerate() {
+        page.wrapped("  ! ", &finding.headline);
+        if place == 0 {
+            page.fix(finding);
+        }
+    }
+    for finding in judgement
+        .with(|verdict| verdict == Verdict::AsExpected)
+        .iter()
+        .filter(|note| note.rank == 0)
+    {
+        page.wrapped("  - ", &finding.headline);
+        page.fix(finding);
+    }
+    let (version, rules) = (judgement.report.minor(), judge::judged_as(judgement.report));
+    if version != rules {
+        let which = if version > rules {
+            "newer than the rules, so it is judged by the newest"
+        } else {
+            "older than the rules, so it is judged by the oldest"
+        };
+        page.wrapped("  - ", &format!("Kubernetes {version} is {which}, those of {rules}."));
+    }
+}
+
+fn purposes(page: &mut Page, judgement: &Judgement) {
+    let answers: Vec<_> =
+        judgement.answers.iter().filter(|answer| !answer.purpose.is_workload).collect();
+    if answers.is_empty() {
+        return;
+    }
+    page.heading("What works here");
+    let mut caveats: Vec<&str> = Vec::new();
+    for answer in answers {
+        let mut title = answer.purpose.title.clone();
+        if let Some(caveat) = answer.purpose.caveat.as_deref() {
+            if !caveats.contains(&caveat) {
+                caveats.push(caveat);
+            }
+            title +=
+                &format!(" [{}]", caveats.iter().take_while(|own| **own != caveat).count() + 1);
+        }
+        page.wrapped(&format!("  {:<8}", answer.works), &with_why(&title, answer));
+        if matches!(answer.works, Works::Partly | Works::No) {
+            obstacles(page, answer, judgement.report);
+        }
+    }
+    caveats
+        .iter()
+        .enumerate()
+        .for_each(|(place, caveat)| page.wrapped(&format!("  [{}] ", place + 1), caveat));
+}
+
+/// Why the ways before the one that works do not, and what to do about it.
+fn obstacles(page: &mut Page, answer: &Answer, report: &Report) {
+    let Some(fix) = &answer.purpose.fix else { return };
+    let before =
+        answer.ways.iter().take_while(|(_, standing)| !matches!(standing, Standing::Works(_)));
+    for (way, standing) in before {
+        let Some(result) = report.result(way.id()).filter(|_| way.id() != answer.way.id()) else {
+            continue;
+        };
+        let (api, signer) =
+            (result.request.api, result.request.signer().rsplit('/').next().unwrap_or_default());
+        let is_vendors = !["", "kubernetes.io"]
+            .contains(&result.request.signer().split('/').next().unwrap_or_default());
+        match standing {
+            _ if is_vendors && result.outcome != Outcome::Issued => {}
+            Standing::Fails(why) => page
+                .wrapped("          - ", &format!("{}: {why}", format!("{api} {signer}").trim())),
+            Standing::Unserved(why) => page.wrapped("          - ", why),
+            Standing::Works(_) | Standing::Unknown(_) => {}
+        }
+    }
+    page.wrapped("          Fix: ", fix);
+}
+
+fn workloads(page: &mut Page, judgement: &Judgement) {
+    let all: Vec<_> = judgement
+        .answers
+        .iter()
+        .filter(|answer| answer.purpose.is_workload && answer.works != Works::Unknown)
+        .collect();
+    let broken: Vec<_> = all.iter().filter(|answer| answer.works == Works::No).collect();
+    if !all.is_empty() {
+        page.heading(&format!(
+            "Workloads that would break here: {} of {}",
+            broken.len(),
+            all.len()
+        ));
+    }
+    broken.iter().for_each(|answer| page.wrapped("  - ", &with_why(&answer.purpose.title, answer)));
+}
+
+fn with_why(title: &str, answer: &Answer) -> String {
+    if answer.why.is_empty() { title.to_owned() } else { format!("{title}: {}", answer.why) }
+}
+
+fn details(page: &mut Page, judgement: &Judgement, rerun: &str) {
+    let untested = judgement.with(|verdict| verdict == Verdict::Inconclusive);
+    if !untested.is_empty() {
+        page.heading("Could not be tested");
+        page.some(&untested, 4, |page, finding| page.brief(finding, ""));
+    }
+    let differences = judgement.with(Verdict::is_difference);
+    if !differences.is_empty() {
+        page.heading(if judgement.has_baseline {
+            "Not accepted by the baseline"
+        } else {
+            "Differences from upstream"
+        });
+        page.some(&differences, MOST, |page, finding| {
+            let mark =
+                if finding.kind == Verdict::KnownDifference { ", known difference" } else { "" };
+            page.finding(finding, mark, rerun);
+        });
+    }
+    if let Some(diff) = &judgement.diff {
+        super::diff::changes(page, diff, rerun);
+    }
+    let accepted = judgement.with(|verdict| verdict == Verdict::Accepted);
+    if !accepted.is_empty() {
+        page.heading("Accepted differences from upstream");
+        page.some(&accepted, MOST, |page, finding| page.brief(finding, ""));
+    }
+    if !judgement.stale.is_empty() {
+        page.heading("Stale in the baseline: these differences no longer occur");
+        page.some(&judgement.stale, MOST, |page, rule| {
+            page.wrapped("  - ", &format!("{}: {}", rule.name, rule.reason))
+        });
+    }
+}
+
+fn notes(page: &mut Page, judgement: &Judgement) {
+    let report = judgement.report;
+    let mut notes = judgement.with(|verdict| verdict >= Verdict::Information);
+    notes.retain(|note| note.kind != Verdict::AsExpected || note.rank > 0);
+    let lines: Vec<String> =
+        [trust(report), real_nodes(report), simulated(report)].into_iter().flatten().collect();
+    if notes.is_empty() && lines.is_empty() {
+        return;
+    }
+    page.heading("For information");
+    page.some(&notes, MOST + 4, |page, note| match note.kind {
+        Verdict::Skipped => page.wrapped("  - ", &format!("Skipped, {}: {}.", count(note.cases.len(), "case"), note.headline)),
+        Verdict::Information if !note.commands.is_empty() => {
+            page.brief(note, " It matters only if nodes join by bootstrap token, which was not seen; see --bootstrap-group.");
+            note.commands.iter().for_each(|command| page.line(&format!("      {command}")));
+        }
+        _ => page.brief(note, ""),
+    });
+    lines.iter().for_each(|line| page.wrapped("  - ", line));
+}
+
+/// How the issued certificates stand with each bundle.
+fn trust(report: &Report) -> Option<String> {
+    let certificates: Vec<_> =
+        report.results.iter().filter_map(|result| result.certificate.as_ref()).collect();
+    let standing = |(trust, name): (Trust, &str)| {
+        let chained = certificates.iter().filter(|facts| trust.of(facts) == Some(true)).count();
+        let said = match report.cluster.bundles.get(&trust.bundle())? {
+            BundleState::Absent if trust.bundle() == Bundle::ClusterTrust => return None,
+            BundleState::Absent => "absent".to_owned(),
+            BundleState::Unreadable => "unreadable".to_owned(),
+            BundleState::Present if chained == certificates.len() => "all".to_owned(),
+            BundleState::Present if chained == 0 => "none".to_owned(),
+            BundleState::Present => format!("{chained} of {}", certificates.len()),
+        };
+        Some(format!("{name}: {said}"))
+    };
+    let bundles = [
+        (Trust::Kubeconfig, "kubeconfig"),
+        (Trust::KubeRootCa, "kube-root-ca.crt"),
+        (Trust::ClientCa, "client CA"),
+        (Trust::ClusterTrustBundle, "ClusterTrustBundles"),
+    ];
+    let all: Vec<_> = bundles.into_iter().filter_map(standing).collect();
+    (!certificates.is_empty() && !all.is_empty())
+        .then(|| format!("Certificates that chain to {}.", all.join("; ")))
+}
+
+fn real_nodes(report: &Report) -> Option<String> {
+    let counts = report.cluster.node_requests.values();
+    let (issued, stuck) = counts.fold((0_usize, 0_usize), |(issued, stuck), own| {
+        (issued.saturating_add(own.issued), stuck.saturating_add(own.stuck))
+    });
+    let advice = if stuck > 0 { "; `csrprobe explain` says why" } else { "" };
+    (issued > 0 || stuck > 0)
+        .then(|| format!("Real nodes' requests on file: {issued} issued, {stuck} stuck{advice}."))
+}
+
+fn simulated(report: &Report) -> Option<String> {
+    (report.evidence == Evidence::Simulated)
+        .then(|| "This cluster is simulated: these results measure no provider.".to_owned())
+}
+
+fn totals(report: &Report) -> String {
+    let mut counts = BTreeMap::<Outcome, usize>::new();
+    report.results.iter().for_each(|result| *counts.entry(result.outcome).or_default() += 1);
+    let each: Vec<_> = counts.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
+    format!("{}: {}", count(report.results.len(), "case"), each.join(", "))
+}
