@@ -1,15 +1,39 @@
 //! Finds out which certificate signing requests work on a Kubernetes cluster.
+//!
+//! [`Probe`] runs cases, and [`harness`] starts throwaway clusters to run them on.
+//!
+//! ```no_run
+//! use csrprobe::harness::LocalCluster;
+//! use csrprobe::{Probe, Suite};
+//!
+//! let cluster = LocalCluster::builder().version("1.34").start()?;
+//! let results = Probe::new().suite(Suite::Quick).run_local(&cluster)?;
+//! assert!(results.is_as_expected(), "{}", results.summary());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+#![warn(missing_docs)]
+
+mod cli;
 mod cluster;
 pub mod harness;
 mod input;
+mod judge;
 mod model;
 mod pki;
 mod plan;
+mod probe;
+mod render;
 mod report;
 mod rules;
 mod runner;
 mod suite;
 
+/// The whole command-line program, for the binary.
+#[doc(hidden)]
+pub use cli::main;
+pub use judge::Verdict;
 pub use model::Outcome;
+pub use plan::Allow;
+pub use probe::{CaseVerdict, Error, Probe, Results};
 pub use suite::Suite;

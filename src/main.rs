@@ -1,3 +1,5 @@
-fn main() {
-    println!("Hello, world!");
+//! The `csrprobe` program.
+
+fn main() -> std::process::ExitCode {
+    csrprobe::main()
 }

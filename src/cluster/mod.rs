@@ -6,6 +6,7 @@ pub(crate) mod admin;
 mod client;
 pub(crate) mod connection;
 pub(crate) mod csr;
+pub(crate) mod leftover;
 pub(crate) mod login;
 mod reply;
 pub(crate) mod survey;

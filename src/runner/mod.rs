@@ -44,6 +44,11 @@ pub(crate) struct Options {
     pub(crate) label: Option<String>,
 }
 
+impl Options {
+    pub(crate) const STALL_AFTER: std::ops::RangeInclusive<Duration> =
+        Duration::from_millis(100)..=Duration::from_secs(3600);
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {

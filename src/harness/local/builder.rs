@@ -89,11 +89,8 @@ impl LocalBuilder {
 
     /// Gets the programs, starts them, and waits until the control plane signs.
     pub fn start(self) -> Result<LocalCluster, Error> {
-        let wanted = self.version.as_deref().map_or(Ok(Wanted::Any), str::parse)?;
-        Flags::check(self.apiserver_args.iter().chain(&self.controller_manager_args))?;
-        if let Some(minor) = wanted.minor() {
-            self.check_version(minor)?;
-        }
+        self.check()?;
+        let wanted = self.wanted()?;
         self.observer.check()?;
         let programs = match &self.bin_dir {
             Some(dir) => Programs::in_bin_dir(dir, wanted, &self.observer)?,
@@ -101,6 +98,16 @@ impl LocalBuilder {
         };
         self.check_version(programs.release.min(programs.controller_manager).minor)?;
         LocalCluster::start(&self, &programs)
+    }
+
+    /// Finds what is wrong with the options without getting or starting anything.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        Flags::check(self.apiserver_args.iter().chain(&self.controller_manager_args))?;
+        self.wanted()?.minor().map_or(Ok(()), |minor| self.check_version(minor))
+    }
+
+    fn wanted(&self) -> Result<Wanted, Error> {
+        self.version.as_deref().map_or(Ok(Wanted::Any), str::parse)
     }
 
     fn check_version(&self, minor: Minor) -> Result<(), Error> {

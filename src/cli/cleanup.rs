@@ -1,0 +1,105 @@
+//! `csrprobe cleanup`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::confirm::confirm;
+use super::exit::{Done, Failure};
+use super::output::{note, print};
+use super::session::unreachable;
+use super::target::{ContextArgs, Target, Way};
+use crate::cluster::leftover::{self, Leftover};
+use crate::cluster::{Client, Limits};
+use crate::judge::Status;
+use crate::model::words::{count, one_line, span};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Only what this run left
+    #[arg(long, value_name = "ID", value_parser = run_id)]
+    run: Option<String>,
+    /// Only runs that have created nothing for this long, such as 15m
+    #[arg(long, value_name = "DURATION", value_parser = super::options::duration)]
+    older_than: Option<Duration>,
+    /// Do not ask before deleting
+    #[arg(long, short)]
+    yes: bool,
+    #[command(flatten)]
+    contexts: ContextArgs,
+}
+
+pub(super) async fn main(args: Args) -> Done {
+    let targets = args.contexts.targets()?;
+    let (mut status, mut doomed) = (Status::AsExpected, Vec::new());
+    let mut fail = |failure: Failure| {
+        note(&format!("error: {}", failure.message()));
+        status = Status::Untested;
+    };
+    for target in &targets {
+        match list(target, &args).await {
+            Ok(found) => doomed.extend(found.filter(|(_, leftovers)| !leftovers.is_empty())),
+            Err(failure) => fail(failure),
+        }
+    }
+    if doomed.is_empty() {
+        return Ok(status);
+    }
+
+    let total: usize = doomed.iter().map(|(_, leftovers)| leftovers.len()).sum();
+    confirm(&format!("Delete {}?", count(total, "object")), args.yes, &Default::default()).await?;
+    let mut deleted = total;
+    for (client, leftovers) in &doomed {
+        let faults = leftover::delete(client, leftovers).await;
+        deleted -= faults.len();
+        faults.iter().take(1).for_each(|fault| fail(unreachable(client.connection(), fault)));
+    }
+    print(&format!("Deleted {deleted} of {}.\n", count(total, "object")))?;
+    Ok(status)
+}
+
+/// Shows each run in one cluster, and returns the objects to delete.
+async fn list(target: &Target, args: &Args) -> Result<Option<(Client, Vec<Leftover>)>, Failure> {
+    let Way::Existing(connection) = &target.way else { return Ok(None) };
+    let client = Client::new(connection.clone()?, Limits::default(), None);
+    let found = leftover::find(&client, args.run.as_deref())
+        .await
+        .map_err(|error| unreachable(client.connection(), &error))?;
+    let mut runs = BTreeMap::<String, Vec<Leftover>>::new();
+    found
+        .into_iter()
+        .for_each(|leftover| runs.entry(leftover.run.clone()).or_default().push(leftover));
+
+    let state = if runs.is_empty() {
+        "nothing is left behind".to_owned()
+    } else {
+        format!("leftovers of {}", count(runs.len(), "run"))
+    };
+    let mut text =
+        one_line(&format!("{} ({}): {state}", target.name, client.connection().server())) + "\n";
+    let mut doomed = Vec::new();
+    for (run, leftovers) in runs {
+        let newest = leftovers.iter().filter_map(|leftover| leftover.created).max();
+        let age =
+            newest.map_or(0, |newest| Timestamp::now().duration_since(newest).as_secs().max(0));
+        let is_old = args.older_than.is_none_or(|least| age.unsigned_abs() >= least.as_secs());
+        let fate = if is_old { "" } else { ", kept" };
+        text += &format!(
+            "  run {}: {}, {} old{fate}\n",
+            one_line(&run),
+            count(leftovers.len(), "object"),
+            span(age)
+        );
+        doomed.extend(leftovers.into_iter().filter(|_| is_old));
+    }
+    print(&text)?;
+    Ok(Some((client, doomed)))
+}
+
+/// It goes into a label selector, where any other character could widen the selection.
+fn run_id(text: &str) -> Result<String, String> {
+    let plain =
+        (1..=63).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    plain.then(|| text.to_owned()).ok_or("a run id is letters and digits".to_owned())
+}

@@ -1,0 +1,109 @@
+//! `csrprobe diff`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::exit::{Done, Failure};
+use super::options::CaseFiles;
+use super::output::print;
+use crate::judge::{Diff, Status};
+use crate::model::words::one_line;
+use crate::render::{self, markdown};
+use crate::report::Report;
+use crate::suite::Catalog;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The earlier report, or a folder of them
+    old: PathBuf,
+    /// The later report, or a folder whose files pair with those by name
+    new: PathBuf,
+    /// How to print the changes
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    files: CaseFiles,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Markdown,
+    Json,
+}
+
+pub(super) fn main(args: &Args) -> Done {
+    let catalog = args.files.catalog()?;
+    match (args.old.is_dir(), args.new.is_dir()) {
+        (true, true) => folders(args, &catalog),
+        (false, false) => {
+            let diff = compare(&args.old, &args.new, &catalog)?;
+            print(&args.format.render(&diff)).map(|()| diff.status())
+        }
+        _ => Err(Failure::usage(format!(
+            "{} and {} must be two reports or two folders",
+            args.old.display(),
+            args.new.display()
+        ))),
+    }
+}
+
+/// A report without a partner is not compared, so the result is never 0.
+fn folders(args: &Args, catalog: &Catalog) -> Done {
+    let (old, new) = (reports_in(&args.old)?, reports_in(&args.new)?);
+    let mut diffs = BTreeMap::new();
+    for name in old.intersection(&new) {
+        diffs.insert(
+            name.display().to_string(),
+            compare(&args.old.join(name), &args.new.join(name), catalog)?,
+        );
+    }
+    let unpaired: Vec<_> =
+        old.symmetric_difference(&new).map(|name| name.display().to_string()).collect();
+    let section = |title: &str, body: String| match args.format {
+        Format::Markdown => format!("## {}\n\n{body}\n", markdown::escaped(title)),
+        _ => format!("== {}\n{body}\n", one_line(title)),
+    };
+    print(&match args.format {
+        Format::Json => {
+            format!("{:#}\n", serde_json::json!({ "pairs": diffs, "unpaired": unpaired }))
+        }
+        format => {
+            let alone = unpaired
+                .iter()
+                .map(|name| section(name, "Not compared: only one folder has it.\n".to_owned()));
+            diffs
+                .iter()
+                .map(|(name, diff)| section(name, format.render(diff)))
+                .chain(alone)
+                .collect()
+        }
+    })?;
+    let statuses =
+        diffs.values().map(Diff::status).chain(unpaired.iter().map(|_| Status::Untested));
+    Ok(statuses.max().unwrap_or(Status::Untested))
+}
+
+fn reports_in(folder: &Path) -> Result<BTreeSet<PathBuf>, Failure> {
+    let files = crate::input::files_in(folder, &["json"]).map_err(Failure::usage)?;
+    if files.is_empty() {
+        return Err(Failure::usage(format!("{}: no .json file in this folder", folder.display())));
+    }
+    Ok(files.iter().filter_map(|file| Some(file.strip_prefix(folder).ok()?.to_owned())).collect())
+}
+
+fn compare(old: &Path, new: &Path, catalog: &Catalog) -> Result<Diff, Failure> {
+    let read = |path| Report::read(path).map_err(Failure::usage);
+    Ok(Diff::of(&read(old)?, &read(new)?, catalog))
+}
+
+impl Format {
+    fn render(self, diff: &Diff) -> String {
+        match self {
+            Self::Text => render::diff::text(diff),
+            Self::Markdown => render::diff::markdown(diff),
+            Self::Json => format!("{:#}\n", serde_json::json!(diff)),
+        }
+    }
+}

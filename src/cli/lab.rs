@@ -1,0 +1,44 @@
+//! `csrprobe lab`.
+
+use std::path::PathBuf;
+
+use super::exit::Done;
+use super::output::{note, print};
+use super::target::{Throwaway, local_builder, quoted};
+use super::{interrupt, progress};
+use crate::harness::Simulation;
+use crate::judge::Status;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The Kubernetes version, such as 1.34
+    version: Option<String>,
+    /// Arrange the control plane to fail in a known way
+    #[arg(long, value_name = "NAME", value_parser = super::options::simulation())]
+    simulate: Option<Simulation>,
+    /// Take etcd, kube-apiserver and kube-controller-manager from this folder
+    #[arg(long, value_name = "DIR")]
+    bin_dir: Option<PathBuf>,
+    /// Keep the signer's own limit of 20 requests a second
+    #[arg(long)]
+    stock_rate_limits: bool,
+}
+
+pub(super) async fn main(args: Args) -> Done {
+    let builder = local_builder(args.version.as_deref(), args.simulate, args.bin_dir)?;
+    let builder = if args.stock_rate_limits { builder.stock_rate_limits() } else { builder };
+    let interrupt = interrupt::listen()?;
+    let cluster =
+        Throwaway::local(builder.on_event(progress::programs(String::new())), &interrupt).await?;
+    let kubeconfig = cluster.kubeconfig().to_string_lossy().into_owned();
+    let what = args.simulate.map(|name| format!(" (simulated: {name})")).unwrap_or_default();
+    note(&format!(
+        "The control plane is up{what}; Ctrl-C stops it. Try: kubectl --kubeconfig {} get csr",
+        quoted(&kubeconfig)
+    ));
+    let printed = print(&format!("{kubeconfig}\n"));
+    if printed.is_ok() {
+        interrupt.cancelled().await;
+    }
+    cluster.stop().await.and(printed).map(|()| Status::AsExpected)
+}

@@ -1,0 +1,102 @@
+//! The command line: one file a command, and all printing, signals and exit codes.
+
+mod baseline;
+mod cleanup;
+mod confirm;
+mod destination;
+mod diff;
+mod exit;
+mod interrupt;
+mod lab;
+mod manual;
+mod options;
+mod output;
+mod plan;
+mod progress;
+mod run;
+mod session;
+mod show;
+mod target;
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use self::exit::{Done, Failure};
+
+const AFTER_HELP: &str = "\
+Exit codes:
+  0         everything is as expected
+  1         a difference or a regression
+  2         bad usage, an unreadable input or an empty selection
+  3         something could not be tested, or was left behind
+  130, 143  interrupted, after cleaning up";
+
+/// Finds out which certificate signing requests work on a Kubernetes cluster
+#[derive(Parser)]
+#[command(name = "csrprobe", version, after_help = AFTER_HELP, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Submit requests to a cluster, and say what is issued, what fails and what stalls
+    Run(Box<run::Args>),
+    /// List what a run would send, or print the role that it needs
+    Plan(plan::Args),
+    /// Compare two reports: what stopped working, and what started
+    Diff(diff::Args),
+    /// Judge a stored report again, and print its summary
+    Show(show::Args),
+    /// Write the differences in a report as a baseline to review
+    Baseline(baseline::Args),
+    /// Delete what killed runs left in a cluster
+    Cleanup(cleanup::Args),
+    /// Keep a local control plane up, and print the path of its kubeconfig
+    Lab(lab::Args),
+    /// Print completions for a shell
+    Completions(manual::CompletionArgs),
+    /// Print the man page, or write one for each command
+    Man(manual::ManArgs),
+}
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    let matches = Cli::command().bin_name(program()).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    exit::code(match cli.command {
+        Command::Run(args) => block_on(run::main(*args)),
+        Command::Plan(args) => plan::main(&args),
+        Command::Diff(args) => diff::main(&args),
+        Command::Show(args) => show::main(&args),
+        Command::Baseline(args) => baseline::main(&args),
+        Command::Cleanup(args) => block_on(cleanup::main(args)),
+        Command::Lab(args) => block_on(lab::main(args)),
+        Command::Completions(args) => manual::completions(&args, Cli::command()),
+        Command::Man(args) => manual::man(&args, Cli::command()),
+    })
+}
+
+/// What the user typed to start us.
+fn program() -> &'static str {
+    let path = std::env::args_os().next().unwrap_or_default();
+    match Path::new(&path).file_stem().and_then(OsStr::to_str) {
+        Some("kubectl-csrprobe") => "kubectl csrprobe",
+        _ => "csrprobe",
+    }
+}
+
+fn block_on(command: impl Future<Output = Done>) -> Done {
+    // Work is bound by the cluster, so more threads would only cost memory.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let runtime = runtime.map_err(Failure::untested)?;
+    let done = runtime.block_on(command);
+    // A prompt or a key in the making may still hold a thread.
+    runtime.shutdown_background();
+    done
+}

@@ -1,0 +1,190 @@
+//! Flags that several commands share, and the checks on their values.
+
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use strum::VariantArray;
+
+use super::exit::Failure;
+use super::target::quoted;
+use crate::cluster::{Limits, access};
+use crate::harness::Simulation;
+use crate::model::{Api, Case};
+use crate::plan::{Allow, Policy};
+use crate::runner::Options;
+use crate::suite::{Catalog, Selection, Suite};
+
+#[derive(clap::Args, Default)]
+pub(super) struct CaseFiles {
+    /// Add a case file, or every .toml file in a folder
+    #[arg(long = "cases", value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Selection")]
+pub(super) struct SelectionArgs {
+    /// The set of cases
+    #[arg(long, default_value_t, value_parser = one_of(Suite::VARIANTS))]
+    suite: Suite,
+    /// Keep only the ids that match; `*` stays within a segment, `**` crosses segments
+    #[arg(long, value_name = "GLOB")]
+    only: Vec<String>,
+    /// Leave out the ids that match
+    #[arg(long, value_name = "GLOB")]
+    skip: Vec<String>,
+    #[command(flatten)]
+    pub(super) files: CaseFiles,
+    /// Use only this version of certificates.k8s.io
+    #[arg(long, value_parser = one_of(Api::VARIANTS))]
+    api: Option<Api>,
+    /// Send no request that names a node or the group system:nodes
+    #[arg(long)]
+    no_node_subjects: bool,
+}
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Consent")]
+pub(super) struct PolicyArgs {
+    /// Also do these things on a cluster that csrprobe did not start
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = one_of(Allow::VARIANTS))]
+    allow: Vec<Allow>,
+    /// Store nothing: send every request by server-side dry run
+    #[arg(long)]
+    dry_run: bool,
+    /// Nodes join with bootstrap tokens in this group, so a missing binding is a difference
+    #[arg(long, value_name = "GROUP", value_parser = bootstrap_group)]
+    bootstrap_group: Vec<String>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Pace")]
+pub(super) struct PaceArgs {
+    /// How long an approved request may go unanswered
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = stall_after)]
+    stall_after: Duration,
+    /// The most API calls a second [default: 200; 2000 on a cluster that csrprobe started]
+    #[arg(long, value_name = "N", value_parser = qps)]
+    qps: Option<f64>,
+    /// The most API calls in flight
+    #[arg(long, value_name = "N", default_value_t = Limits::default().concurrency as u16)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=256))]
+    concurrency: u16,
+}
+
+impl CaseFiles {
+    pub(super) fn catalog(&self) -> Result<Catalog, Failure> {
+        Catalog::with(&self.paths).map_err(Failure::usage)
+    }
+
+    /// The same flags, for a command that is printed.
+    pub(super) fn flags(&self) -> String {
+        self.paths
+            .iter()
+            .map(|path| format!(" --cases {}", quoted(&path.to_string_lossy())))
+            .collect()
+    }
+}
+
+impl SelectionArgs {
+    pub(super) fn select(&self) -> Result<(Catalog, Vec<Case>), Failure> {
+        let selection = Selection {
+            suite: self.suite,
+            only: self.only.clone(),
+            skip: self.skip.clone(),
+            api: self.api,
+            no_node_subjects: self.no_node_subjects,
+        };
+        let catalog = self.files.catalog()?;
+        let cases = catalog.select(&selection).map_err(Failure::usage)?;
+        Ok((catalog, cases))
+    }
+}
+
+impl PolicyArgs {
+    pub(super) fn policy(&self) -> Policy {
+        Policy {
+            throwaway: false,
+            allowed: self.allow.clone(),
+            dry_run: self.dry_run,
+            bootstrap_groups: self.bootstrap_group.clone(),
+        }
+    }
+
+    /// The same flags, for a command that is printed.
+    pub(super) fn flags(&self) -> String {
+        let allowed = self.allow.iter().map(|allow| format!(" --allow {allow}"));
+        let groups = self.bootstrap_group.iter().map(|group| format!(" --bootstrap-group {group}"));
+        allowed.chain(groups).chain(self.dry_run.then(|| " --dry-run".to_owned())).collect()
+    }
+}
+
+impl PaceArgs {
+    pub(super) fn options(&self) -> Options {
+        Options {
+            stall_after: self.stall_after,
+            qps: self.qps,
+            concurrency: self.concurrency.into(),
+            ..Options::default()
+        }
+    }
+}
+
+/// A parser that lists its values in help and suggests the nearest.
+fn one_of<T>(values: &'static [T]) -> impl TypedValueParser<Value = T>
+where
+    T: Display + FromStr<Err: std::error::Error + Send + Sync> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(values.iter().map(T::to_string)).try_map(|name| name.parse::<T>())
+}
+
+pub(super) fn simulation() -> impl TypedValueParser<Value = Simulation> {
+    one_of(Simulation::ALL)
+}
+
+/// Checks a `--distribution`.
+pub(super) fn distribution(
+    name: Option<&str>,
+    catalog: &Catalog,
+) -> Result<Option<String>, Failure> {
+    match name {
+        None | Some("upstream" | "unknown") => {}
+        Some(name) => drop(
+            catalog
+                .distribution(name)
+                .map_err(|cause| Failure::usage(format!("--distribution: {cause}")))?,
+        ),
+    }
+    Ok(name.map(str::to_owned))
+}
+
+pub(super) fn duration(text: &str) -> Result<Duration, String> {
+    humantime::parse_duration(text)
+        .map_err(|error| format!("{error}; write a duration such as 10s or 15m"))
+}
+
+fn stall_after(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?)
+        .filter(|deadline| Options::STALL_AFTER.contains(deadline))
+        .ok_or("it must be between 100ms and 1h".to_owned())
+}
+
+fn qps(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|qps| (0.1..=100_000.0).contains(qps))
+        .ok_or("it must be a number between 0.1 and 100000".to_owned())
+}
+
+fn bootstrap_group(text: &str) -> Result<String, String> {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, ':' | '-');
+    (access::is_bootstrap_group(text) && text.chars().all(allowed) && !text.ends_with([':', '-']))
+        .then(|| text.to_owned())
+        .ok_or(
+            "a token's group is system:bootstrappers, or starts with system:bootstrappers:"
+                .to_owned(),
+        )
+}

@@ -1,0 +1,104 @@
+//! Writing to the terminal and to files. A closed pipe is no error, and a file is never half written.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use super::exit::Failure;
+use crate::model::words;
+
+/// Writes a result to stdout.
+pub(super) fn print(text: &str) -> Result<(), Failure> {
+    let mut stdout = io::stdout().lock();
+    match super::progress::hidden(|| {
+        stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
+    }) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::untested(format!("cannot write to stdout: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes a line of progress or a diagnostic to stderr.
+pub(super) fn note(text: &str) {
+    let line = words::printable(text) + "\n";
+    super::progress::hidden(|| io::stderr().write_all(line.as_bytes()).ok());
+}
+
+/// A file that was found writable before any work began.
+pub(super) struct OutputFile(PathBuf);
+
+impl OutputFile {
+    /// `-` is stdout.
+    pub(super) fn check(path: &Path) -> Result<Self, Failure> {
+        // The file that a link points to is replaced, not the link.
+        let is_plain = fs::metadata(path).is_ok_and(|metadata| metadata.is_file());
+        let file = Self(
+            fs::canonicalize(path).ok().filter(|_| is_plain).unwrap_or_else(|| path.to_owned()),
+        );
+        let tried = match fs::metadata(path) {
+            _ if file.is_stdout() => Ok(()),
+            _ if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) => {
+                Err(io::ErrorKind::IsADirectory.into())
+            }
+            Ok(metadata) if !metadata.is_file() => Ok(()),
+            Ok(_) => {
+                fs::File::options().append(true).open(path).and_then(|_| file.temporary()).map(drop)
+            }
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            Err(_) => file.temporary().map(drop),
+        };
+        tried.map_err(|error| Failure::usage(cannot_write(path, &error)))?;
+        Ok(file)
+    }
+
+    pub(super) fn is_stdout(&self) -> bool {
+        self.0 == Path::new("-")
+    }
+
+    /// The absolute path, for telling whether two outputs are one file.
+    pub(super) fn absolute(&self) -> PathBuf {
+        std::path::absolute(&self.0).unwrap_or_else(|_| self.0.clone())
+    }
+
+    /// Replaces the file in one step. A device or a pipe is written in place.
+    pub(super) fn write(&self, text: &str) -> Result<(), Failure> {
+        let written = match fs::metadata(&self.0) {
+            _ if self.is_stdout() => return print(text),
+            Ok(metadata) if !metadata.is_file() => fs::write(&self.0, text),
+            existing => self.temporary().and_then(|mut temporary| {
+                if let Ok(metadata) = existing {
+                    temporary.as_file().set_permissions(metadata.permissions())?;
+                }
+                temporary.as_file_mut().write_all(text.as_bytes())?;
+                temporary.as_file().sync_all()?;
+                temporary.persist(&self.0).map(drop).map_err(|error| error.error)
+            }),
+        };
+        written.map_err(|error| Failure::untested(cannot_write(&self.0, &error)))
+    }
+
+    fn temporary(&self) -> io::Result<NamedTempFile> {
+        let folder = self
+            .0
+            .parent()
+            .filter(|parent| !parent.as_os_str().is_empty())
+            .unwrap_or(Path::new("."));
+        let create = |path: &Path| fs::File::options().write(true).create_new(true).open(path);
+        tempfile::Builder::new().prefix(".csrprobe-").make_in(folder, create)
+    }
+}
+
+/// Makes a folder for outputs.
+pub(super) fn make_folder(path: &Path) -> Result<(), Failure> {
+    fs::create_dir_all(path).map_err(|error| {
+        Failure::usage(format!("cannot make the folder {}: {error}", path.display()))
+    })
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> String {
+    format!("cannot write {}: {error}", path.display())
+}

@@ -1,0 +1,49 @@
+//! `csrprobe plan`.
+
+use super::exit::Done;
+use super::options::{PolicyArgs, SelectionArgs};
+use super::output::{note, print};
+use crate::judge::Status;
+use crate::model::words::count;
+use crate::plan::Mode;
+use crate::render::{plan, rbac};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Print the role that the selection needs, as YAML
+    #[arg(long, conflicts_with = "format")]
+    rbac: bool,
+    /// How to list the cases
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    selection: SelectionArgs,
+    #[command(flatten)]
+    policy: PolicyArgs,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+pub(super) fn main(args: &Args) -> Done {
+    let (_, cases) = args.selection.select()?;
+    let policy = args.policy.policy();
+    if args.rbac {
+        return print(&rbac::roles(&policy.role(&cases))).map(|()| Status::AsExpected);
+    }
+    print(&match args.format {
+        Format::Text => plan::text(&cases, &policy),
+        Format::Json => plan::json(&cases, &policy),
+    })?;
+    let with = |mode| cases.iter().filter(|case| policy.mode(&case.request) == mode).count();
+    let (stored, dry_run) = (with(Mode::Store), with(Mode::DryRun));
+    let (all, unsent) = (count(cases.len(), "case"), cases.len() - stored - dry_run);
+    note(&format!(
+        "{all}. On a cluster that csrprobe did not start: {stored} stored, {dry_run} by dry run, {unsent} not sent."
+    ));
+    Ok(Status::AsExpected)
+}

@@ -1,0 +1,103 @@
+//! Progress on stderr: bars on a terminal, and plain lines anywhere else.
+
+use std::collections::BTreeMap;
+use std::io::IsTerminal;
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::output::note;
+use crate::harness::Event;
+use crate::model::{Outcome, words};
+
+const LINE_EVERY: Duration = Duration::from_secs(5);
+
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// Does `write` with the bars out of its way.
+pub(super) fn hidden<T>(write: impl FnOnce() -> T) -> T {
+    BARS.suspend(write)
+}
+
+/// The progress of one run.
+pub(super) struct Progress {
+    prefix: String,
+    bar: ProgressBar,
+    state: Mutex<(BTreeMap<Outcome, usize>, Instant)>,
+}
+
+impl Progress {
+    /// `prefix` starts each line, and tells the runs of a fleet apart.
+    pub(super) fn new(prefix: &str, cases: usize) -> Self {
+        let bar = bar("{prefix}{bar:24} {pos}/{len} {elapsed} {wide_msg}", prefix, cases as u64);
+        Self {
+            prefix: prefix.to_owned(),
+            bar,
+            state: Mutex::new((BTreeMap::new(), Instant::now())),
+        }
+    }
+
+    pub(super) fn count(&self, outcome: Outcome) {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let (counts, last_line) = &mut *state;
+        *counts.entry(outcome).or_default() += 1;
+        let tally = counts
+            .iter()
+            .map(|(outcome, count)| format!("{count} {outcome}"))
+            .collect::<Vec<_>>()
+            .join(", ");
+        self.bar.inc(1);
+        if self.bar.is_hidden() && last_line.elapsed() >= LINE_EVERY {
+            *last_line = Instant::now();
+            note(&format!(
+                "{}{} of {} done: {tally}",
+                self.prefix,
+                self.bar.position(),
+                self.bar.length().unwrap_or(0)
+            ));
+        }
+        self.bar.set_message(tally);
+    }
+}
+
+/// Tells how a local control plane gets its programs.
+pub(super) fn programs(prefix: String) -> impl Fn(Event) + Send + Sync + 'static {
+    let download = Mutex::new(None::<(String, ProgressBar)>);
+    move |event| {
+        let mut download = download.lock().unwrap_or_else(PoisonError::into_inner);
+        match event {
+            Event::Downloading { what, done, total } => {
+                if download.as_ref().is_none_or(|(current, _)| *current != what) {
+                    note(&format!("{prefix}Downloading {what}"));
+                    *download = Some((
+                        what,
+                        bar(
+                            "{prefix}{bar:24} {bytes}/{total_bytes} {eta}",
+                            &prefix,
+                            total.unwrap_or(0),
+                        ),
+                    ));
+                }
+                download.iter().for_each(|(_, bar)| bar.set_position(done));
+            }
+            Event::Installing { what } => note(&format!("{prefix}Installing {what}")),
+            Event::Found { version, source } => {
+                *download = None;
+                note(&format!("{prefix}Starting Kubernetes {version} from {source}"));
+            }
+        }
+    }
+}
+
+fn bar(template: &str, prefix: &str, length: u64) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    let bar = BARS.add(ProgressBar::new(length).with_finish(ProgressFinish::AndClear));
+    bar.set_style(style);
+    bar.set_prefix(words::printable(prefix));
+    if std::io::stderr().is_terminal() {
+        bar.enable_steady_tick(Duration::from_millis(200));
+    }
+    bar
+}

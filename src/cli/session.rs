@@ -1,0 +1,250 @@
+//! Takes cases to one or more clusters: look at each, ask once, and run them side by side.
+
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use tokio_util::sync::CancellationToken;
+
+use super::confirm::confirm;
+use super::exit::Failure;
+use super::output::note;
+use super::progress::{self, Progress};
+use super::target::{Target, Throwaway, Way};
+use super::{interrupt, program};
+use crate::cluster::ApiError;
+use crate::cluster::connection::Connection;
+use crate::harness::LocalBuilder;
+use crate::model::words::count;
+use crate::model::{Case, Outcome, Requester};
+use crate::report::{CaseResult, Redactor, Report};
+use crate::rules::Distribution;
+use crate::runner::{self, Options, Prepared, Volume};
+
+/// The lifetime of certificates on the control plane that shows their expiry.
+const SHORT_LIFETIME: Duration = Duration::from_secs(15);
+
+/// What to run, wherever it runs.
+pub(super) struct Session<'a> {
+    pub(super) cases: &'a [Case],
+    pub(super) distributions: &'a [Distribution],
+    pub(super) options: Options,
+    pub(super) yes: bool,
+    /// The most clusters at work at once.
+    pub(super) parallel: usize,
+}
+
+/// A session under way.
+struct Active<'a> {
+    session: &'a Session<'a>,
+    interrupt: CancellationToken,
+    is_fleet: bool,
+}
+
+impl Session<'_> {
+    /// Hands each target's index and report to `each`, as it ends. An error of the session's own
+    /// means that nothing was written to any cluster.
+    pub(super) async fn run(
+        &self,
+        targets: &[Target],
+        mut each: impl FnMut(usize, Result<Report, Failure>),
+    ) -> Result<(), Failure> {
+        let active =
+            &Active { session: self, interrupt: interrupt::listen()?, is_fleet: targets.len() > 1 };
+        let looks =
+            stream::iter(targets).map(|target| active.look_at(target)).buffered(self.parallel);
+        let looked: Vec<_> = active
+            .interrupt
+            .run_until_cancelled(looks.collect())
+            .await
+            .ok_or(Failure::Interrupted)?;
+
+        let volumes = looked.iter().flatten().flatten().map(Prepared::volume);
+        let writing: Vec<_> = volumes.filter(|volume| volume.stored > 0).collect();
+        if !writing.is_empty() {
+            warn(&writing);
+            let stored = count(writing.iter().map(|volume| volume.stored).sum(), "request");
+            let question = format!(
+                "Create {stored} in {}, and delete them again?",
+                count(writing.len(), "cluster")
+            );
+            confirm(&question, self.yes, &active.interrupt).await?;
+        }
+
+        let runs = std::iter::zip(targets, looked).enumerate();
+        let mut runs =
+            stream::iter(runs)
+                .map(|(index, (target, looked))| async move {
+                    (index, active.run_on(target, looked).await)
+                })
+                .buffer_unordered(self.parallel);
+        while let Some((index, report)) = runs.next().await {
+            each(index, report);
+        }
+        Ok(())
+    }
+}
+
+impl Active<'_> {
+    /// Reads an existing cluster, and says what is about to happen there.
+    async fn look_at(&self, target: &Target) -> Result<Option<Prepared>, Failure> {
+        let Way::Existing(connection) = &target.way else { return Ok(None) };
+        let connection = connection.clone()?;
+        let prepared = self.prepare(connection.clone(), self.session.cases.to_vec(), false).await?;
+        let Volume { stored, dry_run, .. } = prepared.volume();
+        let mut lines = vec![
+            format!("Server:   {} ({})", connection.server(), prepared.title()),
+            format!("Context:  {}", connection.context()),
+            format!("Identity: {}", prepared.identity.as_deref().unwrap_or("unknown")),
+            format!("Requests: {stored} stored and {dry_run} by dry run, as run {}", prepared.id()),
+        ];
+        if prepared.leftovers > 0 {
+            let (leftovers, flags) = (count(prepared.leftovers, "request"), &target.flags);
+            lines.push(format!("Leftover: {leftovers} of other csrprobe runs. If those have ended: {} cleanup{flags}", program()));
+        }
+        if !prepared.missing.is_empty() {
+            lines.push(format!(
+                "Missing permissions (`{} plan --rbac` prints the role):",
+                program()
+            ));
+            lines.extend(prepared.missing.iter().map(|permission| format!("  - {permission}")));
+        }
+        note(&lines.join("\n"));
+        Ok(Some(prepared))
+    }
+
+    async fn run_on(
+        &self,
+        target: &Target,
+        looked: Result<Option<Prepared>, Failure>,
+    ) -> Result<Report, Failure> {
+        let prefix = if self.is_fleet { format!("{}: ", target.name) } else { String::new() };
+        let cases = self.session.cases;
+        match (&target.way, looked?) {
+            (_, Some(prepared)) => {
+                let cleanup =
+                    format!("{} cleanup{} --run {}", program(), target.flags, prepared.id());
+                let progress = Progress::new(&prefix, cases.len());
+                let run = prepared.run(&self.interrupt, |outcome| progress.count(outcome));
+                let report = interrupt::guarded(Some(&cleanup), run).await;
+                if report.run.left_behind > 0 {
+                    note(&format!(
+                        "{} could not be deleted. To remove them: {cleanup}",
+                        count(report.run.left_behind, "object")
+                    ));
+                }
+                Ok(report)
+            }
+            (Way::Local(builder), None) => self.on_local(builder, &prefix).await,
+            (Way::Kind { builder, keep }, None) => {
+                let cluster =
+                    Throwaway::kind(builder.clone(), *keep, &prefix, &self.interrupt).await?;
+                self.on_throwaway(cluster, cases.to_vec(), &prefix).await
+            }
+            (Way::Existing(_), None) => Err(Failure::Interrupted),
+        }
+    }
+
+    /// Cases about expiry get a control plane of their own, whose certificates last seconds.
+    async fn on_local(&self, builder: &LocalBuilder, prefix: &str) -> Result<Report, Failure> {
+        let cases = self.session.cases.iter().cloned();
+        let (expiring, usual): (Vec<_>, Vec<_>) =
+            cases.partition(|case| case.request.requester == Requester::ExpiringNode);
+        let run = async |builder: LocalBuilder, cases: Vec<Case>| {
+            let cluster = Throwaway::local(
+                builder.on_event(progress::programs(prefix.to_owned())),
+                &self.interrupt,
+            )
+            .await?;
+            self.on_throwaway(cluster, cases, prefix).await
+        };
+        let short_lived = builder.clone().certificate_lifetime(SHORT_LIFETIME);
+        if usual.is_empty() {
+            return run(short_lived, expiring).await;
+        }
+        let mut report = run(builder.clone(), usual).await?;
+        if expiring.is_empty() {
+            return Ok(report);
+        }
+        match run(short_lived, expiring.clone()).await {
+            Ok(second) => {
+                report.run.complete &= second.run.complete;
+                report.results.extend(second.results);
+            }
+            Err(failure) => {
+                let outcome = if matches!(failure, Failure::Interrupted) {
+                    Outcome::Skipped
+                } else {
+                    Outcome::Error
+                };
+                let why =
+                    Redactor::default().text(failure.message().lines().next().unwrap_or_default());
+                report.run.complete = false;
+                report
+                    .results
+                    .extend(expiring.iter().map(|case| CaseResult::new(case, outcome, &why)));
+            }
+        }
+        report.results.sort_by(|a, b| a.id.cmp(&b.id));
+        Ok(report)
+    }
+
+    async fn on_throwaway(
+        &self,
+        cluster: Throwaway,
+        cases: Vec<Case>,
+        prefix: &str,
+    ) -> Result<Report, Failure> {
+        let run = async {
+            let progress = Progress::new(prefix, cases.len());
+            let prepared = self
+                .interrupt
+                .run_until_cancelled(self.prepare(cluster.connect()?, cases, true))
+                .await;
+            let prepared = prepared.ok_or(Failure::Interrupted)??;
+            Ok(prepared.run(&self.interrupt, |outcome| progress.count(outcome)).await)
+        };
+        let mut report: Result<Report, Failure> = run.await;
+        if let Err(failure) = cluster.stop().await {
+            note(&format!("{prefix}error: {}", failure.message()));
+            report.iter_mut().for_each(|report| report.run.left_behind += 1);
+        }
+        report
+    }
+
+    async fn prepare(
+        &self,
+        connection: Connection,
+        cases: Vec<Case>,
+        throwaway: bool,
+    ) -> Result<Prepared, Failure> {
+        let mut options = self.session.options.clone();
+        options.policy.throwaway = throwaway;
+        let prepared =
+            runner::prepare(connection.clone(), cases, self.session.distributions, &options).await;
+        prepared.map_err(|error| unreachable(&connection, &error))
+    }
+}
+
+/// A failed call to an API server, in words that hold no secret.
+pub(super) fn unreachable(connection: &Connection, error: &ApiError) -> Failure {
+    let cause =
+        Redactor::new("", connection.secrets(), Vec::new()).without_secrets(&error.to_string());
+    let cause = crate::model::words::shorten(&crate::model::words::one_line(&cause), 600);
+    Failure::untested(format!(
+        "cannot use {} (context {}): {cause}",
+        connection.server(),
+        connection.context()
+    ))
+}
+
+fn warn(volumes: &[Volume]) {
+    if volumes.iter().any(|volume| volume.node_subjects > 0) {
+        note("Warning:  some requests name a made-up node, which can trip security alerts.");
+        note("          --no-node-subjects leaves them out.");
+    }
+    if volumes.iter().any(|volume| volume.v1beta1 > 0) {
+        note(
+            "Warning:  v1beta1 requests show in the cluster's deprecated-API metrics; --api v1 leaves them out.",
+        );
+    }
+}

@@ -1,0 +1,42 @@
+//! `csrprobe show`.
+
+use std::path::PathBuf;
+
+use super::destination::Destination;
+use super::exit::{Done, Failure};
+use super::options::{self, CaseFiles};
+use super::output::OutputFile;
+use crate::judge::{Baseline, Judgement};
+use crate::render::summary::summary;
+use crate::report::Report;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A report that `run --report` wrote
+    report: PathBuf,
+    /// Exit 1 only for what is worse than this report or file of rules
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Write JUnit XML here
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Take the cluster for this distribution, whatever the report says
+    #[arg(long, value_name = "NAME")]
+    distribution: Option<String>,
+    #[command(flatten)]
+    files: CaseFiles,
+}
+
+pub(super) fn main(args: &Args) -> Done {
+    let catalog = args.files.catalog()?;
+    let mut report = Report::read(&args.report).map_err(Failure::usage)?;
+    if let Some(distribution) = options::distribution(args.distribution.as_deref(), &catalog)? {
+        report.cluster.distribution = distribution;
+    }
+    let baseline =
+        args.baseline.as_deref().map(Baseline::read).transpose().map_err(Failure::usage)?;
+    let junit = args.junit.as_deref().map(OutputFile::check).transpose()?;
+    let judgement = Judgement::of(&report, &catalog, baseline.as_ref());
+    let screen = summary(&judgement, &format!("{} run{}", super::program(), args.files.flags()));
+    super::run::deliver(&judgement, &screen, &Destination { report: None, junit, baseline: None })
+}

@@ -1,0 +1,256 @@
+//! The clusters that a command is aimed at: their flags, their names, and starting them.
+
+use std::path::PathBuf;
+
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+
+use super::exit::Failure;
+use super::output::note;
+use crate::cluster::connection::{self, Connection};
+use crate::harness::{KindBuilder, KindCluster, LocalBuilder, LocalCluster, Simulation};
+
+/// Existing clusters.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Target")]
+pub(super) struct ContextArgs {
+    /// The kubeconfig [default: as kubectl finds it]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// A context in it; repeat for several [default: the current one]
+    #[arg(long, value_name = "NAME")]
+    context: Vec<String>,
+    /// Every context in it
+    #[arg(long, conflicts_with = "context")]
+    all_contexts: bool,
+}
+
+/// Existing clusters, and throwaway ones.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Target")]
+pub(super) struct TargetArgs {
+    #[command(flatten)]
+    contexts: ContextArgs,
+    /// A throwaway control plane of real Kubernetes programs, such as 1.34; repeat for several
+    #[arg(long, value_name = "VERSION", num_args = 0..=1, default_missing_value = DEFAULT)]
+    local: Vec<String>,
+    /// Arrange the local control plane to fail in a known way
+    #[arg(long, value_name = "NAME", requires = "local", value_parser = super::options::simulation())]
+    simulate: Option<Simulation>,
+    /// Take etcd, kube-apiserver and kube-controller-manager from this folder
+    #[arg(long, value_name = "DIR", requires = "local")]
+    bin_dir: Option<PathBuf>,
+    /// A throwaway kind cluster, from this node image; repeat for several
+    #[arg(long, value_name = "IMAGE", num_args = 0..=1, default_missing_value = DEFAULT)]
+    kind: Vec<String>,
+    /// A configuration file for kind
+    #[arg(long, value_name = "FILE", requires = "kind")]
+    kind_config: Option<PathBuf>,
+    /// Leave the kind cluster running afterwards
+    #[arg(long, requires = "kind")]
+    keep: bool,
+}
+
+/// What `--local` and `--kind` stand for without a value.
+const DEFAULT: &str = "default";
+
+/// One cluster to work on.
+pub(super) struct Target {
+    /// The context's name, or words such as `local-1.34`.
+    pub(super) name: String,
+    /// The flags that choose it, each after a space.
+    pub(super) flags: String,
+    pub(super) way: Way,
+}
+
+pub(super) enum Way {
+    /// With `--all-contexts`, a context that cannot be used fails alone.
+    Existing(Result<Connection, Failure>),
+    Local(LocalBuilder),
+    Kind {
+        builder: KindBuilder,
+        keep: bool,
+    },
+}
+
+/// A cluster that lasts until it is stopped.
+pub(super) enum Throwaway {
+    Local(Box<LocalCluster>),
+    Kind(KindCluster),
+}
+
+impl ContextArgs {
+    /// Reads the kubeconfig, and contacts nothing.
+    pub(super) fn targets(&self) -> Result<Vec<Target>, Failure> {
+        let kubeconfig = self.kubeconfig.as_deref();
+        let mut names = match self.all_contexts {
+            true => connection::contexts(kubeconfig)
+                .map_err(Failure::usage)?
+                .into_iter()
+                .map(Some)
+                .collect(),
+            false if self.context.is_empty() => vec![None],
+            false => self.context.iter().cloned().map(Some).collect(),
+        };
+        let mut seen = std::collections::BTreeSet::new();
+        names.retain(|name| seen.insert(name.clone()));
+        if names.is_empty() {
+            return Err(Failure::usage("--all-contexts: the kubeconfig has no context"));
+        }
+        let target = |name: Option<String>| {
+            let connection = match Connection::open(kubeconfig, name.as_deref()) {
+                Err(error) if !self.all_contexts => return Err(Failure::usage(error)),
+                opened => opened.map_err(Failure::untested),
+            };
+            let file =
+                kubeconfig.map(|path| format!(" --kubeconfig {}", quoted(&path.to_string_lossy())));
+            let name = name
+                .or_else(|| Some(connection.as_ref().ok()?.context().to_owned()))
+                .unwrap_or_default();
+            // Named even if it is the current one, which may be another by the time a command is pasted.
+            let context = (name != "in-cluster").then(|| format!(" --context {}", quoted(&name)));
+            Ok(Target {
+                flags: file.into_iter().chain(context).collect(),
+                name,
+                way: Way::Existing(connection),
+            })
+        };
+        names.into_iter().map(target).collect()
+    }
+
+    fn is_given(&self) -> bool {
+        self.kubeconfig.is_some() || !self.context.is_empty() || self.all_contexts
+    }
+}
+
+impl TargetArgs {
+    /// Whether any flag names a cluster.
+    pub(super) fn is_given(&self) -> bool {
+        self.contexts.is_given() || !self.local.is_empty() || !self.kind.is_empty()
+    }
+
+    /// Without a flag, the current context.
+    pub(super) fn targets(&self) -> Result<Vec<Target>, Failure> {
+        let mut targets = match self.contexts.is_given() || !self.is_given() {
+            true => self.contexts.targets()?,
+            false => Vec::new(),
+        };
+        for version in &self.local {
+            targets.push(self.local(Some(version.as_str()).filter(|version| *version != DEFAULT))?);
+        }
+        targets.extend(
+            self.kind
+                .iter()
+                .map(|image| self.kind(Some(image.as_str()).filter(|image| *image != DEFAULT))),
+        );
+        Ok(targets)
+    }
+
+    fn local(&self, version: Option<&str>) -> Result<Target, Failure> {
+        let simulation = self.simulate.map(|simulation| simulation.to_string());
+        let flags = [
+            Some(" --local".to_owned()),
+            version.map(|version| format!(" {}", quoted(version))),
+            simulation.as_ref().map(|name| format!(" --simulate {name}")),
+            self.bin_dir
+                .as_ref()
+                .map(|dir| format!(" --bin-dir {}", quoted(&dir.to_string_lossy()))),
+        ];
+        Ok(Target {
+            name: [Some("local"), version, simulation.as_deref()]
+                .into_iter()
+                .flatten()
+                .collect::<Vec<_>>()
+                .join("-"),
+            flags: flags.into_iter().flatten().collect(),
+            way: Way::Local(local_builder(version, self.simulate, self.bin_dir.clone())?),
+        })
+    }
+
+    fn kind(&self, image: Option<&str>) -> Target {
+        let (mut builder, mut name, mut flags) =
+            (KindCluster::builder(), "kind".to_owned(), " --kind".to_owned());
+        if let Some(image) = image {
+            let tag = image
+                .split('@')
+                .next()
+                .and_then(|named| named.rsplit([':', '/']).next())
+                .unwrap_or(image);
+            (builder, name, flags) =
+                (builder.image(image), format!("kind-{tag}"), format!("{flags} {}", quoted(image)));
+        }
+        if let Some(config) = &self.kind_config {
+            builder = builder.config(config);
+            flags += &format!(" --kind-config {}", quoted(&config.to_string_lossy()));
+        }
+        let builder = if self.keep { builder.keep() } else { builder };
+        Target { name, flags, way: Way::Kind { builder, keep: self.keep } }
+    }
+}
+
+pub(super) fn local_builder(
+    version: Option<&str>,
+    simulation: Option<Simulation>,
+    bin_dir: Option<PathBuf>,
+) -> Result<LocalBuilder, Failure> {
+    let builder = version.into_iter().fold(LocalCluster::builder(), LocalBuilder::version);
+    let builder = simulation.into_iter().fold(builder, LocalBuilder::simulate);
+    let builder = bin_dir.into_iter().fold(builder, LocalBuilder::bin_dir);
+    builder.check()?;
+    Ok(builder)
+}
+
+impl Throwaway {
+    pub(super) async fn local(
+        builder: LocalBuilder,
+        interrupt: &CancellationToken,
+    ) -> Result<Self, Failure> {
+        let interrupt = interrupt.clone();
+        let start = move || builder.cancelled_by(move || interrupt.is_cancelled()).start();
+        Ok(Self::Local(Box::new(spawn_blocking(start).await.map_err(Failure::untested)??)))
+    }
+
+    pub(super) async fn kind(
+        builder: KindBuilder,
+        keep: bool,
+        prefix: &str,
+        interrupt: &CancellationToken,
+    ) -> Result<Self, Failure> {
+        note(&format!("{prefix}Creating a kind cluster"));
+        let interrupt = interrupt.clone();
+        let start = move || builder.cancelled_by(move || interrupt.is_cancelled()).start();
+        let cluster = spawn_blocking(start).await.map_err(Failure::untested)??;
+        if keep {
+            let (name, kubeconfig) =
+                (cluster.name(), quoted(&cluster.kubeconfig().to_string_lossy()));
+            note(&format!(
+                "{prefix}The cluster is kept. To delete it: kind delete cluster --name {name} --kubeconfig {kubeconfig}"
+            ));
+        }
+        Ok(Self::Kind(cluster))
+    }
+
+    pub(super) fn kubeconfig(&self) -> &std::path::Path {
+        match self {
+            Self::Local(cluster) => cluster.kubeconfig(),
+            Self::Kind(cluster) => cluster.kubeconfig(),
+        }
+    }
+
+    pub(super) fn connect(&self) -> Result<Connection, Failure> {
+        Connection::open(Some(self.kubeconfig()), None).map_err(Failure::untested)
+    }
+
+    pub(super) async fn stop(self) -> Result<(), Failure> {
+        let stop = || match self {
+            Self::Local(_) => Ok(()),
+            Self::Kind(cluster) => cluster.stop(),
+        };
+        Ok(spawn_blocking(stop).await.map_err(Failure::untested)??)
+    }
+}
+
+/// `text` as one word for a shell.
+pub(super) fn quoted(text: &str) -> String {
+    shlex::try_quote(text).map(String::from).unwrap_or_default()
+}
