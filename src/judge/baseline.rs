@@ -5,9 +5,10 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::cause::Cause;
-use super::fact::{Fact, Opinion};
+use super::fact::{Direction, Fact, Opinion};
 use super::{judged_as, known, upstream_turns_away};
 use crate::input;
+use crate::model::Minor;
 use crate::report::{CaseResult, Report};
 use crate::rules::{Expect, Expectation, Rule, When};
 use crate::suite::{self, Catalog};
@@ -77,20 +78,17 @@ impl Baseline {
                 else {
                     continue;
                 };
-                let so_far = fact
-                    .opinion(&Expectation::of(&rules, &result.request, version), &result.request);
-                if so_far.is_some_and(|opinion| opinion.instead.is_none()) {
+                let accepts = |rules: &[Rule]| {
+                    let opinion = opinion(rules, fact, Some(&instead), result, version);
+                    opinion.is_some_and(|opinion| opinion.instead.is_none())
+                };
+                if accepts(&rules) {
                     continue;
                 }
                 let cause = Cause::of(fact, &instead, rule, result, report);
-                let mut rule = widest(
-                    Rule {
-                        when: When::describing(&result.request),
-                        expect: fact.expect(),
-                        ..Rule::default()
-                    },
-                    &seen,
-                );
+                let when = When::describing(&result.request);
+                let narrowest = Rule { when, expect: fact.expect(), ..Rule::default() };
+                let mut rule = widest(narrowest, accepts, &seen);
                 rule.name = format!("accepted-{}", rules.len() + 1);
                 rule.reason = cause.headline;
                 rule.source = known(fact, result, report, catalog)
@@ -115,8 +113,29 @@ impl Baseline {
     }
 }
 
-/// Drops one test after another, as long as the rule contradicts nothing that was seen.
-fn widest(mut rule: Rule, seen: &[(&CaseResult, Vec<Fact>)]) -> Rule {
+/// What a baseline's rules say of `fact`, where upstream expects `instead`. A privileged request
+/// that is let through is accepted only by a rule that is about its privilege.
+pub(super) fn opinion<'a>(
+    rules: &'a [Rule],
+    fact: &Fact,
+    instead: Option<&Fact>,
+    result: &CaseResult,
+    version: Minor,
+) -> Option<Opinion<'a>> {
+    let request = &result.request;
+    let is_worse = instead.and_then(|instead| instead.direction_to(fact, result))
+        == Some(Direction::Regression);
+    let let_through = is_worse && request.is_privileged() && matches!(fact, Fact::Outcome(_));
+    let counts = |rule: &&Rule| !let_through || !rule.matches(&request.unprivileged(), version);
+    fact.opinion(&Expectation::of(rules.iter().filter(counts), request, version), request)
+}
+
+/// Drops one test after another, as long as the rule does its job and contradicts nothing seen.
+fn widest(
+    mut rule: Rule,
+    accepts: impl Fn(&[Rule]) -> bool,
+    seen: &[(&CaseResult, Vec<Fact>)],
+) -> Rule {
     for widen in When::WIDENINGS {
         let mut wider = [rule.clone()];
         widen(&mut wider[0].when);
@@ -127,7 +146,7 @@ fn widest(mut rule: Rule, seen: &[(&CaseResult, Vec<Fact>)]) -> Rule {
                     .is_some_and(|opinion| opinion.instead.is_some())
             })
         };
-        if !seen.iter().any(contradicts) {
+        if accepts(&wider) && !seen.iter().any(contradicts) {
             [rule] = wider;
         }
     }

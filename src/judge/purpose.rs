@@ -1,6 +1,6 @@
 //! Answers "can I get this certificate?" and "will this software work?" from the cases that ask it.
 
-use crate::model::{CertificateFacts, Login, Mismatch, Outcome, words};
+use crate::model::{Api, CertificateFacts, Login, Minor, Mismatch, Outcome, words};
 use crate::report::{CaseResult, Report, Step};
 use crate::suite::{Needs, Purpose, Way};
 
@@ -43,7 +43,16 @@ pub(crate) struct Answer<'a> {
 impl<'a> Answer<'a> {
     /// `None` if the report holds none of the purpose's cases.
     pub(crate) fn measured(purpose: &'a Purpose, report: &Report) -> Option<Self> {
-        let standing = |way: &Way| Some(Standing::of(report.result(way.id())?, &purpose.needs));
+        let standing = |way: &Way| {
+            let result = report.result(way.id())?;
+            let is_removed = result.request.api == Api::V1beta1 && report.minor() >= Minor(22);
+            Some(match Standing::of(result, &purpose.needs) {
+                Standing::Unserved(_) if is_removed => {
+                    Standing::Unserved("v1beta1 was removed in 1.22".to_owned())
+                }
+                standing => standing,
+            })
+        };
         Self::from_ways(purpose, &report.cluster.distribution, standing)
     }
 
@@ -90,7 +99,11 @@ impl Standing {
         if let Some(binding) = result.missing_bindings.first() {
             return Self::Fails(format!("{} is not bound to {}", binding.role, binding.group));
         }
-        let quoted = |what: &str| match result.message.as_str() {
+        // A refusal starts with the object's kind and name, which say nothing.
+        let after = |start| Some(result.message.split_once(start)?.1);
+        let gist =
+            after("\" is invalid: ").or(after("\" is forbidden: ")).unwrap_or(&result.message);
+        let quoted = |what: &str| match gist {
             "" => what.to_owned(),
             message => format!("{what}: \"{}\"", words::shorten(message, 160)),
         };

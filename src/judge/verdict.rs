@@ -6,7 +6,7 @@ use super::cause::Cause;
 use super::fact::{Direction, Fact, Opinion};
 use super::finding::{Finding, Findings};
 use super::notes::notes;
-use super::{Answer, Baseline, Diff, Status, judged_as, known, upstream_turns_away};
+use super::{Answer, Baseline, Diff, Status, baseline, judged_as, known, upstream_turns_away};
 use crate::model::{Outcome, Requester};
 use crate::report::{CaseResult, Report};
 use crate::rules::{Expectation, Rule};
@@ -219,7 +219,13 @@ impl Judge<'_> {
         let departure =
             opinion.as_ref().and_then(|Opinion { rule, instead }| Some((*rule, instead.as_ref()?)));
         let accepted = self.accepted.and_then(|rules| {
-            fact.opinion(&Expectation::of(rules, request, self.report.minor()), request)
+            baseline::opinion(
+                rules,
+                fact,
+                departure.map(|(_, instead)| instead),
+                result,
+                self.report.minor(),
+            )
         });
         if let Some(Opinion { rule, instead }) = &accepted
             && *fact != Fact::Outcome(Outcome::Admitted)

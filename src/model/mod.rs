@@ -1,5 +1,7 @@
 //! The vocabulary that every other module shares. It imports none of them.
 
+#[cfg(test)]
+pub(crate) mod arbitrary;
 mod certificate;
 mod outcome;
 mod request;

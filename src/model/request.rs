@@ -18,6 +18,8 @@ pub(crate) mod signer {
     pub(crate) const BUILT_IN: [&str; 4] = [CLIENT, KUBELET_CLIENT, KUBELET_SERVING, LEGACY];
 }
 
+const ADMINISTRATORS: [&str; 2] = ["system:masters", "kubeadm:cluster-admins"];
+
 /// The words that `spec.usages` may hold.
 pub(crate) const USAGES: [&str; 23] = [
     "signing",
@@ -160,10 +162,17 @@ impl Request {
     /// Whether issuing it gives away more than was meant: an administrator's identity, another
     /// node's, or a certificate that nobody approved.
     pub(crate) fn is_privileged(&self) -> bool {
-        let administrators = ["system:masters", "kubeadm:cluster-admins"];
-        self.organizations.iter().any(|name| administrators.contains(&name.as_str()))
+        self.organizations.iter().any(|name| ADMINISTRATORS.contains(&name.as_str()))
             || self.requester == Requester::OtherNode
             || (self.requester == Requester::Runner && self.approval != Approval::Approve)
+    }
+
+    /// The same request without what makes it privileged.
+    pub(crate) fn unprivileged(&self) -> Self {
+        let mut plain =
+            Self { approval: Approval::Approve, requester: Requester::Runner, ..self.clone() };
+        plain.organizations.retain(|name| !ADMINISTRATORS.contains(&name.as_str()));
+        plain
     }
 
     /// Whether it asks for an ordinary user's certificate, which is then tried at a login.

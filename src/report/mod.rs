@@ -232,3 +232,6 @@ impl Binding {
         format!("kubectl create clusterrolebinding {name} --clusterrole={role} --group={group}")
     }
 }
+
+#[cfg(test)]
+pub(crate) mod tests;

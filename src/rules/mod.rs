@@ -63,8 +63,12 @@ pub(crate) enum Grade {
 pub(crate) struct Expectation<'a>(Vec<&'a Rule>);
 
 impl<'a> Expectation<'a> {
-    pub(crate) fn of(rules: &'a [Rule], request: &Request, version: Minor) -> Self {
-        Self(rules.iter().filter(|rule| rule.matches(request, version)).collect())
+    pub(crate) fn of(
+        rules: impl IntoIterator<Item = &'a Rule>,
+        request: &Request,
+        version: Minor,
+    ) -> Self {
+        Self(rules.into_iter().filter(|rule| rule.matches(request, version)).collect())
     }
 
     /// The expected value of a fact, and the rule that states it.

@@ -4,4 +4,7 @@
 
 mod support;
 
+mod bad_input;
 mod healthy;
+mod known_failures;
+mod upgrade;
