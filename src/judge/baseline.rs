@@ -1,5 +1,6 @@
 //! Accepted differences: reading a baseline, and writing one from a report.
 
+use std::cmp::Reverse;
 use std::path::Path;
 
 use serde::Serialize;
@@ -8,7 +9,7 @@ use super::cause::Cause;
 use super::fact::{Direction, Fact, Opinion};
 use super::{judged_as, known, upstream_turns_away};
 use crate::input;
-use crate::model::Minor;
+use crate::model::{Minor, Outcome};
 use crate::report::{CaseResult, Report};
 use crate::rules::{Expect, Expectation, Rule, When};
 use crate::suite::{self, Catalog};
@@ -48,7 +49,8 @@ impl Baseline {
             .map_err(|error| error.to_string())
     }
 
-    /// The text of a baseline that accepts everything in `report` that upstream would not do.
+    /// The text of a baseline that accepts the differences in `report`, and records what a
+    /// vendor's signer issues.
     pub(crate) fn accepting(report: &Report, catalog: &Catalog) -> String {
         #[derive(Serialize)]
         struct Written<'a> {
@@ -60,7 +62,7 @@ impl Baseline {
         }
 
         let version = judged_as(report);
-        let seen: Vec<(&CaseResult, Vec<Fact>)> = (report.results.iter())
+        let mut seen: Vec<(&CaseResult, Vec<Fact>)> = (report.results.iter())
             .filter(|result| {
                 !upstream_turns_away(
                     result,
@@ -69,6 +71,8 @@ impl Baseline {
             })
             .map(|result| (result, Fact::all(result)))
             .collect();
+        // The rule for a long list of usages often covers the shorter ones.
+        seen.sort_by_key(|(result, _)| Reverse(result.request.usages().len()));
         let mut rules: Vec<Rule> = Vec::new();
         for (result, facts) in &seen {
             let upstream = Expectation::of(&catalog.rules, &result.request, version);
@@ -82,7 +86,10 @@ impl Baseline {
                     let opinion = opinion(rules, fact, Some(&instead), result, version);
                     opinion.is_some_and(|opinion| opinion.instead.is_none())
                 };
-                if accepts(&rules) {
+                let is_difference = fact.opinion(&upstream.binding(), &result.request).is_some();
+                let is_relied_on =
+                    *fact == Fact::Outcome(Outcome::Issued) && !result.request.is_privileged();
+                if accepts(&rules) || !(is_difference || is_relied_on) {
                     continue;
                 }
                 let cause = Cause::of(fact, &instead, rule, result, report);

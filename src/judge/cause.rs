@@ -50,7 +50,7 @@ impl Cause {
         let by_rule = |rank, headline: &str| Self::stated_by(rule, rank, headline);
         match fact {
             Fact::BindingMissing(true) | Fact::Outcome(Outcome::Pending) if !result.missing_bindings.is_empty() => {
-                Self::missing_binding()
+                Self::missing_binding(report)
             }
             Fact::Outcome(outcome) => Self::outcome(*outcome, rule, result, report),
             Fact::Login(Login::NotReceived) => Self::new(
@@ -94,6 +94,8 @@ impl Cause {
 
     fn outcome(outcome: Outcome, rule: &Rule, result: &CaseResult, report: &Report) -> Self {
         let name = signer_name(result);
+        let is_vendors =
+            !result.signer().is_empty() && !signer::BUILT_IN.contains(&result.signer());
         let ask_its_owner = "Change the request to suit it, or ask its owner for an exception.";
         match outcome {
             Outcome::Stalled | Outcome::Pending if nothing_signs(report) => Self::stall(result, report),
@@ -120,6 +122,10 @@ impl Cause {
                 "It decided before csrprobe did, and a denied request is never signed.",
                 ask_its_owner,
             ),
+            Outcome::Issued | Outcome::Failed if is_vendors => {
+                let does = if outcome == Outcome::Issued { "issues certificates" } else { "fails some requests" };
+                Self::new(5, format!("The signer {name} {does}."), "It is not one of upstream's.", "")
+            }
             Outcome::Failed => Self::new(
                 3,
                 format!("{name} fails requests that upstream does not."),
@@ -199,7 +205,15 @@ impl Cause {
         }
     }
 
-    fn missing_binding() -> Self {
+    fn missing_binding(report: &Report) -> Self {
+        if !report.cluster.token_bootstrap {
+            return Self::new(
+                5,
+                "Token bootstrap is not set up, and no node was seen to use it.",
+                "Managed clusters join nodes in other ways.",
+                "If yours do join by token, say so with --bootstrap-group.",
+            );
+        }
         Self::new(
             1,
             "Kubelets cannot get or renew their certificates: a ClusterRoleBinding is missing.",

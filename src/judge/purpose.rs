@@ -50,6 +50,11 @@ impl<'a> Answer<'a> {
                 Standing::Unserved(_) if is_removed => {
                     Standing::Unserved("v1beta1 was removed in 1.22".to_owned())
                 }
+                Standing::Fails(_)
+                    if !result.missing_bindings.is_empty() && !report.cluster.token_bootstrap =>
+                {
+                    Standing::Unknown("nodes were not seen to join by bootstrap token".to_owned())
+                }
                 standing => standing,
             })
         };

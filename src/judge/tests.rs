@@ -140,7 +140,9 @@ fn a_missing_binding_differs_only_where_nodes_join_by_token() {
     let mut report =
         report_of(vec![CaseResult { missing_bindings, ..seen("bootstrap/v1/renew", Skipped) }]);
     assert_eq!(judged(&report).status(), Status::AsExpected);
+    assert_eq!(judged(&report).answers[0].works, Works::Unknown);
     report.cluster.token_bootstrap = true;
+    assert_eq!(judged(&report).answers[0].works, Works::No);
     assert_eq!(judged(&report).status(), Status::Differs);
     assert_eq!(verdict(seen("bootstrap/v1/renew-as-another-node", Issued)), Verdict::Differs);
 }

@@ -134,6 +134,7 @@ fn obstacles(page: &mut Page, answer: &Answer, report: &Report) {
             .contains(&result.request.signer().split('/').next().unwrap_or_default());
         match standing {
             _ if is_vendors && result.outcome != Outcome::Issued => {}
+            Standing::Fails(why) if *why == answer.why => {}
             Standing::Fails(why) => page
                 .wrapped("          - ", &format!("{}: {why}", format!("{api} {signer}").trim())),
             Standing::Unserved(why) => page.wrapped("          - ", why),
@@ -202,7 +203,9 @@ fn details(page: &mut Page, judgement: &Judgement, rerun: &str) {
 fn notes(page: &mut Page, judgement: &Judgement) {
     let report = judgement.report;
     let mut notes = judgement.with(|verdict| verdict >= Verdict::Information);
+    let graver = judgement.with(|verdict| verdict < Verdict::Information);
     notes.retain(|note| note.kind != Verdict::AsExpected || note.rank > 0);
+    notes.retain(|note| graver.iter().all(|finding| finding.headline != note.headline));
     let lines: Vec<String> =
         [trust(report), real_nodes(report), simulated(report)].into_iter().flatten().collect();
     if notes.is_empty() && lines.is_empty() {
@@ -210,10 +213,13 @@ fn notes(page: &mut Page, judgement: &Judgement) {
     }
     page.heading("For information");
     page.some(&notes, MOST + 4, |page, note| match note.kind {
-        Verdict::Skipped => page.wrapped("  - ", &format!("Skipped, {}: {}.", count(note.cases.len(), "case"), note.headline)),
+        Verdict::Skipped => page.wrapped(
+            "  - ",
+            &format!("Skipped, {}: {}.", count(note.cases.len(), "case"), note.headline),
+        ),
         Verdict::Information if !note.commands.is_empty() => {
-            page.brief(note, " It matters only if nodes join by bootstrap token, which was not seen; see --bootstrap-group.");
-            note.commands.iter().for_each(|command| page.line(&format!("      {command}")));
+            page.brief(note, "");
+            page.fix(note);
         }
         _ => page.brief(note, ""),
     });

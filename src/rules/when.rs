@@ -32,8 +32,8 @@ pub(crate) struct When {
 }
 
 impl When {
-    /// Ways to widen a test, each dropping one property, the least telling first.
-    pub(crate) const WIDENINGS: [fn(&mut Self); 12] = [
+    /// Ways to widen a test, each dropping or loosening one property, the least telling first.
+    pub(crate) const WIDENINGS: [fn(&mut Self); 13] = [
         |when| when.name_prefix = None,
         |when| when.key = None,
         |when| when.ca = None,
@@ -42,6 +42,9 @@ impl When {
         |when| when.common_name = None,
         |when| when.san_kinds = None,
         |when| when.organizations = None,
+        |when| {
+            when.usages.iter_mut().for_each(|SetTest(set)| set.within = set.is.take());
+        },
         |when| when.usages = None,
         |when| when.api = None,
         |when| when.approval = None,
