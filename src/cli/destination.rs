@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::exit::Failure;
 use super::output::{OutputFile, make_folder, note};
-use super::target::Target;
+use super::target::{Target, distinct};
 use crate::judge::Baseline;
 
 #[derive(clap::Args)]
@@ -26,10 +26,19 @@ pub(super) struct DestinationArgs {
     baseline: Option<PathBuf>,
 }
 
+/// Where one target's results go, and what they are held to.
 pub(super) struct Destination {
     pub(super) report: Option<OutputFile>,
     pub(super) junit: Option<OutputFile>,
-    pub(super) baseline: Option<Rc<Baseline>>,
+    pub(super) baseline: Option<BaselineSource>,
+}
+
+/// A baseline that was found readable.
+#[derive(Clone)]
+pub(super) enum BaselineSource {
+    Shared(Rc<Baseline>),
+    /// Read again when its target ends, so that a large fleet's are never all in memory.
+    Own(PathBuf),
 }
 
 impl DestinationArgs {
@@ -41,51 +50,106 @@ impl DestinationArgs {
                 "--report takes one target's report; for several, use --report-dir",
             ));
         }
-        let read = |path: &Path| Baseline::read(path).map(Rc::new).map_err(Failure::usage);
-        let shared =
-            self.baseline.as_deref().filter(|path| !path.is_dir()).map(read).transpose()?;
-        let in_folder = |folder: &Path, name: String| {
-            make_folder(folder).and_then(|()| OutputFile::check(&folder.join(name)))
-        };
+        let shared = self.baseline.as_deref().filter(|path| !path.is_dir());
+        let shared = shared.map(read_baseline).transpose()?.map(BaselineSource::Shared);
 
-        let (mut taken, mut destinations) = (BTreeSet::new(), Vec::new());
-        for target in targets {
-            let plain = file_stem(&target.name);
-            let numbered = (2..).map(|number| format!("{plain}-{number}"));
-            let stem = [plain.clone()]
-                .into_iter()
-                .chain(numbered)
-                .find(|stem| taken.insert(stem.clone()))
-                .unwrap_or_default();
-            let baseline = match self.baseline.as_deref().filter(|path| path.is_dir()) {
-                None => shared.clone(),
-                Some(folder) => paired_baseline(folder, &stem)?.as_deref().map(read).transpose()?,
-            };
-            let report = match (&self.report, &self.report_dir) {
-                (Some(file), _) => Some(OutputFile::check(file)?),
-                (None, Some(folder)) => Some(in_folder(folder, format!("{stem}.json"))?),
-                (None, None) => None,
-            };
-            let junit = match &self.junit {
-                Some(path)
-                    if several
-                        || path.is_dir()
-                        || (self.report_dir.is_some() && path.extension().is_none()) =>
-                {
-                    Some(in_folder(path, format!("{stem}.xml"))?)
+        let mut taken = BTreeSet::new();
+        let destination = |target: &Target| {
+            let stem = distinct(&file_stem(&target.name), &mut taken);
+            let (baseline_file, baseline) = match &self.baseline {
+                Some(folder) if shared.is_none() => {
+                    let file = paired_baseline(folder, &stem)?;
+                    file.as_deref().map(read_baseline).transpose()?;
+                    (file.clone(), file.map(BaselineSource::Own))
                 }
-                Some(path) => Some(OutputFile::check(path)?),
-                None => None,
+                file => (file.clone(), shared.clone()),
             };
-            if let (Some(report), Some(junit)) = (&report, &junit)
-                && report.absolute() == junit.absolute()
-            {
-                return Err(Failure::usage("--report and --junit name the same file"));
-            }
-            destinations.push(Destination { report, junit, baseline });
-        }
-        Ok(destinations)
+            let (report, junit) = (self.report_of(&stem)?, self.junit_of(&stem, several)?);
+            let destination = Destination { report, junit, baseline };
+            destination.refuse_overlap(baseline_file.as_deref())?;
+            Ok(destination)
+        };
+        targets.iter().map(destination).collect()
     }
+
+    /// Whether the reports' names are of our choosing, so that the user has to be told them.
+    pub(super) fn names_the_reports(&self) -> bool {
+        self.report_dir.is_some()
+    }
+
+    fn report_of(&self, stem: &str) -> Result<Option<OutputFile>, Failure> {
+        match &self.report_dir {
+            Some(folder) => in_folder("--report-dir", folder, stem, "json").map(Some),
+            None => self.report.as_deref().map(OutputFile::check).transpose(),
+        }
+    }
+
+    fn junit_of(&self, stem: &str, several: bool) -> Result<Option<OutputFile>, Failure> {
+        let Some(path) = &self.junit else { return Ok(None) };
+        let is_like_reports =
+            self.report_dir.is_some() && path.extension().is_none() && path != Path::new("-");
+        let ends_as_folder = path.to_string_lossy().ends_with(std::path::is_separator);
+        match several || path.is_dir() || ends_as_folder || (is_like_reports && !path.exists()) {
+            true => in_folder("--junit", path, stem, "xml").map(Some),
+            false => OutputFile::check(path).map(Some),
+        }
+    }
+}
+
+impl Destination {
+    /// The files that this target writes.
+    pub(super) fn outputs(&self) -> impl Iterator<Item = &OutputFile> {
+        self.report.iter().chain(&self.junit)
+    }
+
+    fn refuse_overlap(&self, baseline: Option<&Path>) -> Result<(), Failure> {
+        if let (Some(report), Some(junit)) = (&self.report, &self.junit)
+            && report.absolute() == junit.absolute()
+        {
+            return Err(Failure::usage("--report and --junit name the same file"));
+        }
+        // Otherwise a regression would fail once, and be the baseline ever after.
+        match baseline.and_then(|path| std::fs::canonicalize(path).ok()) {
+            Some(baseline) if self.outputs().any(|file| file.absolute() == baseline) => {
+                Err(Failure::usage(format!(
+                    "the results would replace the baseline {}; write them elsewhere",
+                    baseline.display()
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl BaselineSource {
+    pub(super) fn get(&self) -> Result<Rc<Baseline>, Failure> {
+        match self {
+            Self::Shared(baseline) => Ok(baseline.clone()),
+            Self::Own(path) => read_baseline(path),
+        }
+    }
+}
+
+fn read_baseline(path: &Path) -> Result<Rc<Baseline>, Failure> {
+    Baseline::read(path).map(Rc::new).map_err(Failure::usage)
+}
+
+/// Makes `folder`, unless its name shows that the user meant one file.
+fn in_folder(
+    flag: &str,
+    folder: &Path,
+    stem: &str,
+    extension: &str,
+) -> Result<OutputFile, Failure> {
+    let is_like_a_file = folder == Path::new("-") || folder.extension() == Some(extension.as_ref());
+    if is_like_a_file && !folder.is_dir() {
+        return Err(Failure::usage(format!(
+            "{flag} {}: each target gets a file of its own, so name a folder",
+            folder.display()
+        )));
+    }
+    make_folder(folder)?;
+    OutputFile::check(&folder.join(format!("{stem}.{extension}")))
 }
 
 fn paired_baseline(folder: &Path, stem: &str) -> Result<Option<PathBuf>, Failure> {

@@ -101,8 +101,8 @@ fn compare(old: &Path, new: &Path, catalog: &Catalog) -> Result<Diff, Failure> {
 impl Format {
     fn render(self, diff: &Diff) -> String {
         match self {
-            Self::Text => render::diff::text(diff),
-            Self::Markdown => render::diff::markdown(diff),
+            Self::Text => super::as_typed(&render::diff::text(diff)),
+            Self::Markdown => super::as_typed(&render::diff::markdown(diff)),
             Self::Json => format!("{:#}\n", serde_json::json!(diff)),
         }
     }

@@ -51,7 +51,7 @@ impl From<harness::Error> for Failure {
 
 pub(super) fn code(done: Done) -> ExitCode {
     if let Err(Failure::Usage(message) | Failure::Untested(message)) = &done {
-        output::note(&format!("error: {message}"));
+        output::note(&format!("error: {}", super::as_typed(message)));
     }
     ExitCode::from(interrupt::exit_code().unwrap_or(match done {
         Ok(Status::AsExpected) => 0,

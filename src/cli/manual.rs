@@ -3,8 +3,37 @@
 use std::path::PathBuf;
 
 use super::exit::{Done, Failure};
-use super::output::{make_folder, print};
+use super::output::{OutputFile, make_folder, print};
 use crate::judge::Status;
+
+/// The sections of csrprobe(1) that the command line's help does not supply, in roff.
+const CLOSING_SECTIONS: &str = r#".SH ENVIRONMENT
+.TP
+.B KUBECONFIG
+The kubeconfigs to merge, as for kubectl.
+.TP
+.B CSRPROBE_CACHE_DIR
+Where the programs of local control planes are kept.
+.TP
+.BR CSRPROBE_KUBERNETES_MIRROR ", " CSRPROBE_ETCD_MIRROR
+The base URLs to download those programs from.
+.TP
+.B CSRPROBE_SERVICE_ACCOUNT_DIR
+In a pod, the folder that holds the service account's token and ca.crt.
+.SH EXAMPLES
+.TP
+.B csrprobe run \-\-local
+Test a throwaway control plane.
+.TP
+.B csrprobe run \-\-context staging \-\-report staging.json
+Test a cluster of yours, after asking, and keep the report.
+.TP
+.B csrprobe run \-\-all\-contexts \-\-report\-dir new \-\-baseline old
+Test every cluster in the kubeconfig, each against its earlier report.
+.SH "SEE ALSO"
+.BR kubectl (1),
+.BR kind (1)
+"#;
 
 #[derive(clap::Args)]
 pub(super) struct CompletionArgs {
@@ -26,18 +55,28 @@ pub(super) fn completions(args: &CompletionArgs, mut command: clap::Command) -> 
 }
 
 pub(super) fn man(args: &ManArgs, command: clap::Command) -> Done {
-    match &args.out {
-        Some(folder) => {
-            make_folder(folder)?;
-            clap_mangen::generate_to(command, folder).map_err(|error| {
-                Failure::usage(format!("cannot write in {}: {error}", folder.display()))
-            })?;
-        }
-        None => {
-            let mut page = Vec::new();
-            clap_mangen::Man::new(command).render(&mut page).map_err(Failure::untested)?;
-            print(&String::from_utf8_lossy(&page))?;
-        }
+    let mut command = command.disable_help_subcommand(true);
+    command.build();
+    let main_page = page(&command)?.replace(".SH EXTRA\nExit codes:\n", ".SH \"EXIT STATUS\"\n")
+        + CLOSING_SECTIONS;
+    let Some(folder) = &args.out else {
+        return print(&main_page).map(|()| Status::AsExpected);
+    };
+    make_folder(folder)?;
+    let write = |name: &str, page: &str| OutputFile::check(&folder.join(name))?.write(page);
+    write("csrprobe.1", &main_page)?;
+    for own in command.get_subcommands() {
+        let page = page(own)? + ".SH \"SEE ALSO\"\n.BR csrprobe (1)\n";
+        write(&format!("csrprobe-{}.1", own.get_name()), &page)?;
     }
     Ok(Status::AsExpected)
+}
+
+fn page(command: &clap::Command) -> Result<String, Failure> {
+    let source = concat!("csrprobe ", env!("CARGO_PKG_VERSION"));
+    let mut page = Vec::new();
+    let man = clap_mangen::Man::new(command.clone()).source(source);
+    man.render(&mut page).map_err(Failure::untested)?;
+    // A flag that is hyphenated at the end of a line cannot be searched for or copied.
+    Ok(String::from_utf8_lossy(&page).replacen(".SH NAME\n", ".nh\n.ad l\n.SH NAME\n", 1))
 }

@@ -90,6 +90,14 @@ fn program() -> &'static str {
     }
 }
 
+/// `text`, with the commands that it suggests spelled as the user would type them.
+fn as_typed(text: &str) -> String {
+    let leads = ["`", "Rerun:  "];
+    leads.iter().fold(text.to_owned(), |text, lead| {
+        text.replace(&format!("{lead}csrprobe "), &format!("{lead}{} ", program()))
+    })
+}
+
 fn block_on(command: impl Future<Output = Done>) -> Done {
     // Work is bound by the cluster, so more threads would only cost memory.
     let runtime =

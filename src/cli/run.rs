@@ -1,21 +1,23 @@
 //! `csrprobe run`.
 
-use super::destination::{Destination, DestinationArgs};
+use super::destination::{BaselineSource, Destination, DestinationArgs};
 use super::exit::{Done, Failure};
 use super::options::{self, PaceArgs, PolicyArgs, SelectionArgs};
 use super::output::{OutputFile, note, print};
 use super::session::Session;
-use super::target::TargetArgs;
+use super::target::{Target, TargetArgs};
 use crate::judge::{Judgement, Status};
 use crate::render::{fleet, junit::junit, summary};
+use crate::report::Report;
 use crate::runner::Options;
+use crate::suite::Catalog;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Do not ask before writing to a cluster
     #[arg(long, short)]
     yes: bool,
-    /// The name of the report's column in tables
+    /// The name of the report's column in tables; `{target}` in it stands for the target's name
     #[arg(long, value_name = "TEXT", value_parser = label)]
     label: Option<String>,
     /// Take the cluster for this distribution, such as eks, instead of detecting it
@@ -42,7 +44,6 @@ pub(super) async fn main(args: Args) -> Done {
     let options = Options {
         policy: args.policy.policy(),
         distribution: options::distribution(args.distribution.as_deref(), &catalog)?,
-        label: args.label.clone(),
         ..args.pace.options()
     };
     let targets = args.targets.targets()?;
@@ -55,56 +56,88 @@ pub(super) async fn main(args: Args) -> Done {
         parallel: args.parallel.into(),
     };
 
-    let is_fleet = targets.len() > 1;
+    let ending = Ending { args: &args, catalog: &catalog, is_fleet: targets.len() > 1 };
     let mut ended = Vec::new();
-    let each = |index: usize, report: Result<_, Failure>| {
-        let (target, destination) = (&targets[index], &destinations[index]);
-        let rerun = format!(
-            "{} run{}{}{}",
-            super::program(),
-            target.flags,
-            args.selection.files.flags(),
-            args.policy.flags()
-        );
-        let (row, done) = match report {
-            Ok(report) => {
-                let judgement = Judgement::of(&report, &catalog, destination.baseline.as_deref());
-                let screen = match is_fleet {
-                    true => summary::member(&judgement, &target.name, &rerun),
-                    false => summary::summary(&judgement, &rerun),
-                };
-                (
-                    fleet::Row::of(&target.name, &judgement),
-                    deliver(&judgement, &screen, destination),
-                )
-            }
-            Err(failure) => (fleet::Row::untested(&target.name, failure.message()), Err(failure)),
-        };
-        if let (true, Err(failure)) = (is_fleet, &done) {
-            note(&format!("{}: error: {}", target.name, failure.message()));
-        }
-        ended.push((index, row, done));
+    let each = |index: usize, report| {
+        ended.push((index, ending.of(&targets[index], &destinations[index], report)));
     };
     session.run(&targets, each).await?;
 
-    ended.sort_by_key(|(index, ..)| *index);
-    let (rows, mut done): (Vec<_>, Vec<_>) =
-        ended.into_iter().map(|(_, row, done)| (row, done)).unzip();
-    if !is_fleet {
+    ended.sort_by_key(|(index, _)| *index);
+    let (rows, mut done): (Vec<_>, Vec<_>) = ended.into_iter().map(|(_, end)| end).unzip();
+    if !ending.is_fleet {
         return done.remove(0);
     }
     print(&fleet::table(&rows, &catalog.purposes))?;
-    Ok(done
-        .into_iter()
-        .map(|done| done.unwrap_or(Status::Untested))
-        .max()
-        .unwrap_or(Status::Untested))
+    let statuses = done.into_iter().map(|done| done.unwrap_or(Status::Untested));
+    Ok(statuses.max().unwrap_or(Status::Untested))
+}
+
+/// What is done with each target as soon as it ends, so that only its row stays in memory.
+struct Ending<'a> {
+    args: &'a Args,
+    catalog: &'a Catalog,
+    is_fleet: bool,
+}
+
+impl Ending<'_> {
+    fn of(
+        &self,
+        target: &Target,
+        destination: &Destination,
+        report: Result<Report, Failure>,
+    ) -> (fleet::Row, Done) {
+        let name = &target.name;
+        let (row, done) = match report {
+            Ok(report) => self.judge(target, destination, report),
+            Err(failure) => {
+                for old in
+                    destination.outputs().map(OutputFile::absolute).filter(|old| old.is_file())
+                {
+                    note(&format!("{name}: {} is still that of an earlier run.", old.display()));
+                }
+                (fleet::Row::untested(name), Err(failure))
+            }
+        };
+        let Err(failure) = &done else { return (row, done) };
+        if self.is_fleet {
+            note(&format!("{name}: error: {}", failure.message()));
+        }
+        (row.failed(failure.message()), done)
+    }
+
+    fn judge(
+        &self,
+        target: &Target,
+        destination: &Destination,
+        mut report: Report,
+    ) -> (fleet::Row, Done) {
+        let (args, name) = (self.args, &target.name);
+        report.label = args.label.as_ref().map(|label| label.replace("{target}", name));
+        let (files, policy) = (args.selection.files.flags(), args.policy.flags());
+        let rerun = format!("{} run{}{files}{policy}", super::program(), target.flags);
+        // A baseline that has gone since the start must not cost the report.
+        let baseline = destination.baseline.as_ref().map(BaselineSource::get).transpose();
+        let judgement =
+            Judgement::of(&report, self.catalog, baseline.as_ref().ok().and_then(Option::as_deref));
+        let screen = match self.is_fleet {
+            true => summary::member(&judgement, name, &rerun),
+            false => summary::summary(&judgement, &rerun),
+        };
+        let done = deliver(&judgement, &screen, destination);
+        if let (Ok(_), Some(file)) = (&done, &destination.report)
+            && args.destinations.names_the_reports()
+        {
+            note(&format!("{name}: the report is {}", file.absolute().display()));
+        }
+        (fleet::Row::of(name, &judgement), done.and_then(|status| baseline.map(|_| status)))
+    }
 }
 
 /// Tries every output, whichever fails.
 pub(super) fn deliver(judgement: &Judgement, screen: &str, destination: &Destination) -> Done {
-    let stdout_is_taken =
-        [&destination.report, &destination.junit].into_iter().flatten().any(OutputFile::is_stdout);
+    let screen = &super::as_typed(screen);
+    let stdout_is_taken = destination.outputs().any(OutputFile::is_stdout);
     if stdout_is_taken {
         note(screen);
     }

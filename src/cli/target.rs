@@ -1,13 +1,15 @@
 //! The clusters that a command is aimed at: their flags, their names, and starting them.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use clap::builder::NonEmptyStringValueParser;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::exit::Failure;
 use super::output::note;
-use crate::cluster::connection::{self, Connection};
+use crate::cluster::connection::{Connection, Contexts};
 use crate::harness::{KindBuilder, KindCluster, LocalBuilder, LocalCluster, Simulation};
 
 /// Existing clusters.
@@ -18,7 +20,7 @@ pub(super) struct ContextArgs {
     #[arg(long, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
     /// A context in it; repeat for several [default: the current one]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     context: Vec<String>,
     /// Every context in it
     #[arg(long, conflicts_with = "context")]
@@ -42,6 +44,7 @@ pub(super) struct TargetArgs {
     bin_dir: Option<PathBuf>,
     /// A throwaway kind cluster, from this node image; repeat for several
     #[arg(long, value_name = "IMAGE", num_args = 0..=1, default_missing_value = DEFAULT)]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
     kind: Vec<String>,
     /// A configuration file for kind
     #[arg(long, value_name = "FILE", requires = "kind")]
@@ -56,7 +59,7 @@ const DEFAULT: &str = "default";
 
 /// One cluster to work on.
 pub(super) struct Target {
-    /// The context's name, or words such as `local-1.34`.
+    /// The context's name, or words such as `local-1.34`. No two targets have the same.
     pub(super) name: String,
     /// The flags that choose it, each after a space.
     pub(super) flags: String,
@@ -64,7 +67,7 @@ pub(super) struct Target {
 }
 
 pub(super) enum Way {
-    /// With `--all-contexts`, a context that cannot be used fails alone.
+    /// One of several contexts that cannot be used fails alone.
     Existing(Result<Connection, Failure>),
     Local(LocalBuilder),
     Kind {
@@ -82,40 +85,42 @@ pub(super) enum Throwaway {
 impl ContextArgs {
     /// Reads the kubeconfig, and contacts nothing.
     pub(super) fn targets(&self) -> Result<Vec<Target>, Failure> {
+        self.targets_beside(0)
+    }
+
+    /// A name that the kubeconfig lacks is a slip of the user's, and stops everything. So does a
+    /// context that cannot be used, if it is the only target.
+    fn targets_beside(&self, others: usize) -> Result<Vec<Target>, Failure> {
         let kubeconfig = self.kubeconfig.as_deref();
-        let mut names = match self.all_contexts {
-            true => connection::contexts(kubeconfig)
-                .map_err(Failure::usage)?
-                .into_iter()
-                .map(Some)
-                .collect(),
-            false if self.context.is_empty() => vec![None],
-            false => self.context.iter().cloned().map(Some).collect(),
-        };
-        let mut seen = std::collections::BTreeSet::new();
+        if self.context.is_empty() && !self.all_contexts {
+            let connection = Connection::open(kubeconfig, None).map_err(Failure::usage)?;
+            return Ok(vec![self.target(connection.context().to_owned(), Ok(connection))]);
+        }
+        let contexts = Contexts::load(kubeconfig).map_err(Failure::usage)?;
+        let known = contexts.names();
+        let mut names = if self.all_contexts { known.clone() } else { self.context.clone() };
+        let mut seen = BTreeSet::new();
         names.retain(|name| seen.insert(name.clone()));
         if names.is_empty() {
             return Err(Failure::usage("--all-contexts: the kubeconfig has no context"));
         }
-        let target = |name: Option<String>| {
-            let connection = match Connection::open(kubeconfig, name.as_deref()) {
-                Err(error) if !self.all_contexts => return Err(Failure::usage(error)),
-                opened => opened.map_err(Failure::untested),
-            };
-            let file =
-                kubeconfig.map(|path| format!(" --kubeconfig {}", quoted(&path.to_string_lossy())));
-            let name = name
-                .or_else(|| Some(connection.as_ref().ok()?.context().to_owned()))
-                .unwrap_or_default();
-            // Named even if it is the current one, which may be another by the time a command is pasted.
-            let context = (name != "in-cluster").then(|| format!(" --context {}", quoted(&name)));
-            Ok(Target {
-                flags: file.into_iter().chain(context).collect(),
-                name,
-                way: Way::Existing(connection),
-            })
+        let is_fleet = self.all_contexts || names.len() + others > 1;
+        let target = |name: String| match contexts.open(&name) {
+            Err(error) if !is_fleet || !known.contains(&name) => Err(Failure::usage(error)),
+            opened => Ok(self.target(name, opened.map_err(Failure::untested))),
         };
         names.into_iter().map(target).collect()
+    }
+
+    fn target(&self, name: String, connection: Result<Connection, Failure>) -> Target {
+        let file = (self.kubeconfig.as_ref())
+            .map(|path| format!(" --kubeconfig {}", quoted(&path.to_string_lossy())));
+        // Named even if it is the current one, which may be another by the time a command is pasted.
+        let is_pods_own = name == "in-cluster" && !self.is_given();
+        let joint = if name.starts_with('-') { '=' } else { ' ' };
+        let context = (!is_pods_own).then(|| format!(" --context{joint}{}", quoted(&name)));
+        let flags = file.into_iter().chain(context).collect();
+        Target { name, flags, way: Way::Existing(connection) }
     }
 
     fn is_given(&self) -> bool {
@@ -132,18 +137,36 @@ impl TargetArgs {
     /// Without a flag, the current context.
     pub(super) fn targets(&self) -> Result<Vec<Target>, Failure> {
         let mut targets = match self.contexts.is_given() || !self.is_given() {
-            true => self.contexts.targets()?,
+            true => self.contexts.targets_beside(self.local.len() + self.kind.len())?,
             false => Vec::new(),
         };
         for version in &self.local {
             targets.push(self.local(Some(version.as_str()).filter(|version| *version != DEFAULT))?);
         }
-        targets.extend(
-            self.kind
-                .iter()
-                .map(|image| self.kind(Some(image.as_str()).filter(|image| *image != DEFAULT))),
-        );
+        self.check_kind_config()?;
+        for image in &self.kind {
+            targets.push(self.kind(Some(image.as_str()).filter(|image| *image != DEFAULT)));
+        }
+        let mut taken = BTreeSet::new();
+        for target in &mut targets {
+            target.name = distinct(&target.name, &mut taken);
+        }
         Ok(targets)
+    }
+
+    /// Finds a wrong path before any cluster is started. It reads nothing, since a pipe can be
+    /// read only once.
+    fn check_kind_config(&self) -> Result<(), Failure> {
+        let Some(path) = &self.kind_config else { return Ok(()) };
+        let cause = match std::fs::metadata(path) {
+            Err(error) => error.to_string(),
+            Ok(found) if found.is_dir() => "it is a folder".to_owned(),
+            Ok(found) if !found.is_file() && self.kind.len() > 1 => {
+                "several clusters need it, so it must be a plain file".to_owned()
+            }
+            Ok(_) => return Ok(()),
+        };
+        Err(Failure::usage(format!("--kind-config: cannot read {}: {cause}", path.display())))
     }
 
     fn local(&self, version: Option<&str>) -> Result<Target, Failure> {
@@ -248,6 +271,13 @@ impl Throwaway {
         };
         Ok(spawn_blocking(stop).await.map_err(Failure::untested)??)
     }
+}
+
+/// `name`, or else the first of `name-2`, `name-3` and so on that is not yet taken.
+pub(super) fn distinct(name: &str, taken: &mut BTreeSet<String>) -> String {
+    let numbered = (2..).map(|number| format!("{name}-{number}"));
+    let mut names = std::iter::once(name.to_owned()).chain(numbered);
+    names.find(|name| taken.insert(name.clone())).unwrap_or_default()
 }
 
 /// `text` as one word for a shell.

@@ -1,8 +1,8 @@
 //! The table at the end of a run on several clusters: one row a cluster, one column a purpose.
 
 use super::page::Page;
-use crate::judge::{Judgement, Works};
-use crate::model::words::{one_line, shorten};
+use crate::judge::{Judgement, Status, Works};
+use crate::model::words::{count, one_line, shorten};
 use crate::suite::Purpose;
 
 /// What is kept of one cluster once its report is written.
@@ -11,6 +11,9 @@ pub(crate) struct Row {
     title: String,
     answers: Vec<(String, Works)>,
     verdict: String,
+    status: Status,
+    /// What went wrong on our side, if anything did.
+    failure: Option<String>,
 }
 
 impl Row {
@@ -24,12 +27,26 @@ impl Row {
                 .map(|answer| (answer.purpose.name.clone(), answer.works))
                 .collect(),
             verdict: super::summary::verdict(judgement),
+            status: judgement.status(),
+            failure: None,
         }
     }
 
-    pub(crate) fn untested(name: &str, why: &str) -> Self {
-        let verdict = format!("not tested: {}", shorten(&one_line(why), 80));
-        Self { name: name.to_owned(), title: "-".to_owned(), answers: Vec::new(), verdict }
+    /// A cluster that gave no report.
+    pub(crate) fn untested(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            title: "-".to_owned(),
+            answers: Vec::new(),
+            verdict: "not tested".to_owned(),
+            status: Status::Untested,
+            failure: None,
+        }
+    }
+
+    /// Adds why the cluster was not tested, or why its results were not delivered.
+    pub(crate) fn failed(self, why: &str) -> Self {
+        Self { status: Status::Untested, failure: Some(shorten(&one_line(why), 400)), ..self }
     }
 
     fn works(&self, purpose: &Purpose) -> Option<Works> {
@@ -69,11 +86,28 @@ pub(crate) fn table(rows: &[Row], purposes: &[Purpose]) -> String {
                 .collect::<String>(),
         );
     }
-    let legend: Vec<_> = std::iter::zip(letters, columns)
-        .map(|(letter, purpose)| format!("{letter} {}", purpose.title))
-        .collect();
-    if !legend.is_empty() {
-        page.heading(&legend.join("; "));
+    if !columns.is_empty() {
+        page.line("");
+    }
+    for (letter, purpose) in std::iter::zip(letters, columns) {
+        page.wrapped(&format!("{letter} "), &purpose.title);
+    }
+    page.heading(&totals(rows));
+    for row in rows {
+        row.failure.iter().for_each(|why| page.wrapped("  - ", &format!("{}: {why}", row.name)));
     }
     page.finish()
+}
+
+fn totals(rows: &[Row]) -> String {
+    let kinds = [
+        (Status::AsExpected, "as expected"),
+        (Status::Differs, "not as expected"),
+        (Status::Untested, "not fully tested"),
+    ];
+    let counted = kinds.into_iter().filter_map(|(status, words)| {
+        let number = rows.iter().filter(|row| row.status == status).count();
+        (number > 0).then(|| format!("{number} {words}"))
+    });
+    format!("{}: {}", count(rows.len(), "target"), counted.collect::<Vec<_>>().join(", "))
 }

@@ -33,10 +33,25 @@ use self::transport::Pool;
 
 const AGENT: &str = concat!("csrprobe/", env!("CARGO_PKG_VERSION"));
 
-/// Every context's name, sorted. `None` means `KUBECONFIG`, or else `~/.kube/config`.
-pub(crate) fn contexts(kubeconfig: Option<&Path>) -> Result<Vec<String>, ConfigError> {
-    let config = Kubeconfig::load(kubeconfig, &Environment::of_process())?;
-    Ok(config.contexts.into_keys().collect())
+/// A kubeconfig that is read once, however many of its contexts are opened.
+pub(crate) struct Contexts(Kubeconfig, Environment);
+
+impl Contexts {
+    /// `None` means `KUBECONFIG`, or else `~/.kube/config`.
+    pub(crate) fn load(kubeconfig: Option<&Path>) -> Result<Self, ConfigError> {
+        let environment = Environment::of_process();
+        Ok(Self(Kubeconfig::load(kubeconfig, &environment)?, environment))
+    }
+
+    /// Every context's name, sorted.
+    pub(crate) fn names(&self) -> Vec<String> {
+        self.0.contexts.keys().cloned().collect()
+    }
+
+    /// Like [`Connection::open`].
+    pub(crate) fn open(&self, name: &str) -> Result<Connection, ConfigError> {
+        Target::of_context(&self.0, Some(name), &self.1).map(Connection::to)
+    }
 }
 
 /// One server, one identity and one pool of sockets. Clones share the pool.
@@ -74,13 +89,16 @@ impl Connection {
         kubeconfig: Option<&Path>,
         context: Option<&str>,
     ) -> Result<Self, ConfigError> {
-        let target = Target::resolve(environment, kubeconfig, context)?;
-        Ok(Self {
+        Target::resolve(environment, kubeconfig, context).map(Self::to)
+    }
+
+    fn to(target: Target) -> Self {
+        Self {
             credentials: target.credentials.clone(),
             impersonation: target.impersonation.clone(),
             pool: Arc::new(Pool::new(target.route.clone())),
             target: Arc::new(target),
-        })
+        }
     }
 
     /// The server's URL, without user info or a trailing slash.

@@ -52,7 +52,7 @@ impl Target {
         }
     }
 
-    fn of_context(
+    pub(super) fn of_context(
         config: &Kubeconfig,
         name: Option<&str>,
         environment: &Environment,

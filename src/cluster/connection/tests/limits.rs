@@ -23,7 +23,7 @@ fn a_thousand_clusters_fit() {
 
     scene.context = Some("c999");
     assert_eq!(scene.open().context(), "c999");
-    assert_eq!(super::super::contexts(Some(&path)).unwrap().len(), 1001);
+    assert_eq!(super::super::Contexts::load(Some(&path)).unwrap().names().len(), 1001);
     scene.context = Some("c999x");
     scene.assert_refused("--context can be \"c999\", ");
     scene.assert_refused(" or 991 more");
