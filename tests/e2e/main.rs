@@ -2,9 +2,13 @@
 
 #![cfg(unix)]
 
+mod stand_in;
 mod support;
 
 mod bad_input;
+mod fleet;
 mod healthy;
+mod in_cluster;
+mod install;
 mod known_failures;
 mod upgrade;
