@@ -14,7 +14,7 @@ fn under_the_plugins_name_help_and_advice_say_kubectl() {
     let plugin = |arguments| tool(&desk, "kubectl-csrprobe", arguments);
     plugin("--help").exits(0).says("Usage: kubectl csrprobe <COMMAND>");
     plugin("run --bogus").exits(2).complains("Usage: kubectl csrprobe run");
-    plugin("plan --only zzzzzzzzzzzz").exits(2).complains("`kubectl csrprobe plan`");
+    plugin("plan --only **/absent").exits(2).complains("`kubectl csrprobe plan`");
     plugin("completions bash").exits(0).says("_csrprobe()");
 }
 
