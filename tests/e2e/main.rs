@@ -11,4 +11,6 @@ mod healthy;
 mod in_cluster;
 mod install;
 mod known_failures;
+mod other_setups;
+mod real_kind;
 mod upgrade;

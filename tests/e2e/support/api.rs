@@ -15,6 +15,18 @@ pub struct Api {
 
 impl Api {
     pub fn new(kubeconfig: &Path) -> Self {
+        Self::with(kubeconfig, |_| ())
+    }
+
+    /// The same administrator, impersonating someone.
+    pub fn acting_as(kubeconfig: &Path, user: &str, group: &str) -> Self {
+        Self::with(kubeconfig, |config| {
+            config.auth_info.impersonate = Some(user.to_owned());
+            config.auth_info.impersonate_groups = Some(vec![group.to_owned()]);
+        })
+    }
+
+    fn with(kubeconfig: &Path, change: impl Fn(&mut kube::Config)) -> Self {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
             .enable_all()
@@ -27,6 +39,7 @@ impl Api {
                     .await
                     .unwrap();
             config.proxy_url = None;
+            change(&mut config);
             kube::Client::try_from(config).unwrap()
         });
         Self { client, runtime }
