@@ -50,8 +50,15 @@ impl Session<'_> {
     ) -> Result<(), Failure> {
         let active =
             &Active { session: self, interrupt: interrupt::listen()?, is_fleet: targets.len() > 1 };
-        let looks =
-            stream::iter(targets).map(|target| active.look_at(target)).buffered(self.parallel);
+        let look_at = async |target: &Target| {
+            let looked = active.look_at(target).await;
+            // Whoever answers the question should know which clusters it leaves out.
+            if let (Err(failure), true) = (&looked, active.is_fleet && !self.yes) {
+                note(&format!("Left out: {}: {}", target.name, failure.message()));
+            }
+            looked
+        };
+        let looks = stream::iter(targets).map(look_at).buffered(self.parallel);
         let looked: Vec<_> = active
             .interrupt
             .run_until_cancelled(looks.collect())

@@ -41,7 +41,6 @@ pub(crate) struct Options {
     pub(crate) concurrency: usize,
     /// Overrides detection.
     pub(crate) distribution: Option<String>,
-    pub(crate) label: Option<String>,
 }
 
 impl Options {
@@ -57,7 +56,6 @@ impl Default for Options {
             qps: None,
             concurrency: Limits::default().concurrency,
             distribution: None,
-            label: None,
         }
     }
 }

@@ -135,7 +135,7 @@ pub(crate) async fn prepare(
         schema: SCHEMA,
         tool: Tool { version: env!("CARGO_PKG_VERSION").to_owned() },
         evidence: if simulation.is_some() { Evidence::Simulated } else { Evidence::Measured },
-        label: options.label.clone(),
+        label: None,
         cluster: ClusterFacts {
             version: server.version,
             distribution: options.distribution.clone().unwrap_or_else(detected),

@@ -53,7 +53,8 @@ fn one_bad_cluster_spoils_no_other(good: &Entry, bad: &Entry) {
         ("keyless", &keyless),
     ]);
 
-    let unasked = desk.run(&run("--context good --context bad").replace("--yes", "")).exits(2);
+    let unasked = run("--context good --context bad --context keyless").replace("--yes", "");
+    let unasked = desk.run(&unasked).exits(2).complains("Left out: keyless:");
     assert_eq!(unasked.stderr.matches("Server:").count(), 2);
     assert_eq!(unasked.stderr.matches("pass --yes").count(), 1);
 
@@ -149,7 +150,7 @@ fn a_slip_stops_the_whole_fleet_before_it_starts() {
     }
     desk.write("damaged/b.json", "{");
     for (flags, words) in [
-        ("--context a --context c", "c"),
+        ("--context a --context absent", "\"absent\""),
         ("--context a --context ''", "--context"),
         ("--all-contexts --parallel 0", "--parallel"),
         ("--all-contexts --report r.json", "use --report-dir"),
