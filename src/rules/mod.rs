@@ -32,6 +32,9 @@ pub(crate) struct Rule {
     pub(crate) when: When,
     #[serde(default)]
     pub(crate) unless: Vec<When>,
+    /// It holds only under a condition that csrprobe cannot see. The reason gives it.
+    #[serde(default)]
+    pub(crate) conditional: bool,
     pub(crate) expect: Expect,
     pub(crate) reason: String,
     pub(crate) fix: Option<String>,
