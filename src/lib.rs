@@ -28,6 +28,7 @@ mod report;
 mod rules;
 mod runner;
 mod suite;
+mod table;
 
 /// The whole command-line program, for the binary.
 #[doc(hidden)]

@@ -14,9 +14,12 @@ mod output;
 mod plan;
 mod progress;
 mod run;
+mod schema;
 mod session;
 mod show;
+mod table;
 mod target;
+mod verify;
 
 use std::ffi::OsStr;
 use std::path::Path;
@@ -50,6 +53,12 @@ enum Command {
     Plan(plan::Args),
     /// Compare two reports: what stopped working, and what started
     Diff(diff::Args),
+    /// Make a compatibility table of reports and the documented distributions
+    Table(table::Args),
+    /// Check that reports are whole, standard and safe to publish
+    Verify(verify::Args),
+    /// Print the JSON Schema of reports
+    Schema,
     /// Judge a stored report again, and print its summary
     Show(show::Args),
     /// Write the differences in a report as a baseline to review
@@ -72,6 +81,9 @@ pub fn main() -> ExitCode {
         Command::Run(args) => block_on(run::main(*args)),
         Command::Plan(args) => plan::main(&args),
         Command::Diff(args) => diff::main(&args),
+        Command::Table(args) => table::main(&args),
+        Command::Verify(args) => verify::main(&args),
+        Command::Schema => schema::main(),
         Command::Show(args) => show::main(&args),
         Command::Baseline(args) => baseline::main(&args),
         Command::Cleanup(args) => block_on(cleanup::main(args)),

@@ -205,7 +205,7 @@ fn lets_through(outcome: Outcome, other: Outcome) -> bool {
 
 /// A serving certificate must be trusted by clients. A client certificate must log in, and where
 /// that was not tried, chain to the client CA.
-fn matters(trust: Trust, result: &CaseResult) -> bool {
+pub(super) fn matters(trust: Trust, result: &CaseResult) -> bool {
     match trust {
         Trust::ClientCa => result.request.has_usage("client auth") && result.login.is_none(),
         _ => result.request.has_usage("server auth"),

@@ -1,5 +1,6 @@
 //! Verdicts from reports and rules. Pure: a corrected rule needs no new run.
 
+mod account;
 mod baseline;
 mod cause;
 mod diff;
@@ -9,6 +10,7 @@ mod notes;
 mod purpose;
 mod verdict;
 
+pub(crate) use account::{Account, Reason, passes_validation};
 pub(crate) use baseline::Baseline;
 pub(crate) use diff::{Diff, PurposeChange};
 pub(crate) use fact::Direction;

@@ -36,11 +36,16 @@ pub(crate) fn escaped(text: &str) -> String {
 
 /// A link to a web address. Anything else is shown as text.
 pub(crate) fn link(label: &str, address: &str) -> String {
-    let plain = |c: char| c.is_ascii_alphanumeric() || "-._~:/?#%&=+,;@".contains(c);
-    match address.starts_with("https://") && address.chars().all(plain) {
+    match is_address(address) {
         true => format!("[{}]({address})", escaped(label)),
         false => escaped(address),
     }
+}
+
+/// Whether `text` is a web address that can stand in a link as it is.
+pub(crate) fn is_address(text: &str) -> bool {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "-._~:/?#%&=+,;@".contains(c);
+    text.starts_with("https://") && text.chars().all(plain)
 }
 
 #[cfg(test)]

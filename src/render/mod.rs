@@ -8,3 +8,4 @@ pub(crate) mod page;
 pub(crate) mod plan;
 pub(crate) mod rbac;
 pub(crate) mod summary;
+pub(crate) mod table;

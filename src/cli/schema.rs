@@ -1,0 +1,11 @@
+//! `csrprobe schema`.
+
+use super::exit::Done;
+use super::output::print;
+use crate::judge::Status;
+use crate::report::Report;
+
+pub(super) fn main() -> Done {
+    print(&format!("{:#}\n", schemars::schema_for!(Report).as_value()))?;
+    Ok(Status::AsExpected)
+}

@@ -1,0 +1,116 @@
+//! `csrprobe table`.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::exit::{Done, Failure};
+use super::options::CaseFiles;
+use super::output::OutputFile;
+use crate::judge::Status;
+use crate::render::table::{csv, html, json, markdown};
+use crate::report::Report;
+use crate::suite::{Catalog, Selection};
+use crate::table::Table;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Reports, or folders of them
+    #[arg(value_name = "REPORT|DIR", required = true)]
+    reports: Vec<PathBuf>,
+    /// The form of the table
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Write it here instead of to stdout
+    #[arg(long, value_name = "PATH")]
+    out: Option<PathBuf>,
+    /// Print only Markdown's first view, linking to the whole table at this path or address
+    #[arg(long, value_name = "LINK", value_parser = link)]
+    brief: Option<String>,
+    #[command(flatten)]
+    files: CaseFiles,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Markdown,
+    Html,
+    Csv,
+    Json,
+}
+
+pub(super) fn main(args: &Args) -> Done {
+    if args.brief.is_some() && args.format != Format::Markdown {
+        return Err(Failure::usage("--brief goes only with --format markdown"));
+    }
+    let path = args.out.as_deref().unwrap_or(Path::new("-"));
+    let out = OutputFile::check(path)?;
+    let catalog = args.files.catalog()?;
+    let files = report_files(&args.reports)?;
+    if files.iter().any(|file| identity(file) == identity(path)) {
+        let cause = format!("--out: {} is among the reports; write it elsewhere", path.display());
+        return Err(Failure::usage(cause));
+    }
+    let table = table(&read_all(&files)?, &catalog)?;
+    out.write(&match (args.format, &args.brief) {
+        (Format::Markdown, Some(link)) => markdown::brief(&table, link),
+        (Format::Markdown, None) => markdown::whole(&table),
+        (Format::Html, _) => html::page(&table),
+        (Format::Csv, _) => csv::rows(&table),
+        (Format::Json, _) => json::document(&table),
+    })?;
+    Ok(Status::AsExpected)
+}
+
+/// Each path that is a file, and the `.json` files below each that is a folder; each file once.
+pub(super) fn report_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
+    let mut files = Vec::new();
+    for path in paths {
+        let found = match path.is_dir() {
+            true => crate::input::files_in(path, &["json"]).map_err(Failure::usage)?,
+            false => vec![path.clone()],
+        };
+        if found.is_empty() {
+            return Err(Failure::usage(format!(
+                "{}: no .json file in this folder",
+                path.display()
+            )));
+        }
+        files.extend(found);
+    }
+    let mut seen = HashSet::new();
+    files.retain(|file| seen.insert(identity(file)));
+    Ok(files)
+}
+
+fn identity(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// The error names every bad report, not only the first.
+fn read_all(files: &[PathBuf]) -> Result<Vec<Report>, Failure> {
+    let (mut reports, mut errors) = (Vec::new(), Vec::new());
+    for file in files {
+        match Report::read(file) {
+            Ok(report) => reports.push(report),
+            Err(error) => errors.push(error.to_string()),
+        }
+    }
+    if errors.is_empty() { Ok(reports) } else { Err(Failure::usage(errors.join("\nerror: "))) }
+}
+
+fn table(reports: &[Report], catalog: &Catalog) -> Result<Table, Failure> {
+    let ways = catalog.purposes.iter().flat_map(|purpose| &purpose.ways);
+    let only = ways.map(|way| way.id().to_owned()).collect();
+    let asked = catalog.select(&Selection { only, ..Selection::default() });
+    let standard = Catalog::built_in().select(&Selection::default()).map_err(Failure::usage)?;
+    Ok(Table::of(reports, &standard, &asked.map_err(Failure::usage)?, catalog))
+}
+
+fn link(text: &str) -> Result<String, String> {
+    let rest = text.strip_prefix("https://").unwrap_or(text);
+    let plain = |c: char| c.is_ascii_alphanumeric() || "-._~/%".contains(c);
+    (!rest.is_empty() && rest.chars().all(plain))
+        .then(|| text.to_owned())
+        .ok_or("it must be a path such as reports/README.md, or an https address".to_owned())
+}

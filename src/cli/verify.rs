@@ -1,0 +1,68 @@
+//! `csrprobe verify`.
+
+use std::path::{Path, PathBuf};
+
+use super::exit::{Done, Failure};
+use super::output::print;
+use super::table::report_files;
+use crate::judge::Status;
+use crate::model::{Case, words};
+use crate::report::{self, Report};
+use crate::suite::{Catalog, Selection};
+use crate::table::verify::{self, Problem};
+
+/// The most problems that are listed for one report.
+const MOST_PROBLEMS: usize = 20;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Reports, or folders in which they lie as DISTRIBUTION/VERSION.json
+    #[arg(value_name = "REPORT|DIR", required = true)]
+    reports: Vec<PathBuf>,
+}
+
+pub(super) fn main(args: &Args) -> Done {
+    let standard = Catalog::built_in().select(&Selection::default()).map_err(Failure::usage)?;
+    let files = report_files(&args.reports)?;
+    let (mut unfit, mut errors) = (0, Vec::new());
+    for file in &files {
+        match problems(file, !args.reports.contains(file), &standard) {
+            Ok(problems) if problems.is_empty() => {}
+            Ok(problems) => {
+                unfit += 1;
+                print(&listed(file, &problems))?;
+            }
+            Err(error) => errors.push(error),
+        }
+    }
+    if !errors.is_empty() {
+        return Err(Failure::usage(errors.join("\nerror: ")));
+    }
+    let reports = words::count(files.len(), "report");
+    match unfit {
+        0 => print(&format!("{reports} fit to publish\n")).map(|()| Status::AsExpected),
+        _ => print(&format!("{unfit} of {reports} not fit to publish\n")).map(|()| Status::Differs),
+    }
+}
+
+/// Only a report that was found in a folder has a place to keep to.
+fn problems(file: &Path, is_in_folder: bool, standard: &[Case]) -> Result<Vec<Problem>, String> {
+    let text = crate::input::read_text(file, report::LARGEST).map_err(|error| error.to_string())?;
+    let report =
+        Report::from_json(&text).map_err(|cause| format!("{}: {cause}", file.display()))?;
+    let place = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
+    let misplaced = verify::misplaced(&place, &report).filter(|_| is_in_folder);
+    let others = verify::problems(&text, &report, standard, Catalog::built_in());
+    Ok(misplaced.into_iter().chain(others).collect())
+}
+
+fn listed(file: &Path, problems: &[Problem]) -> String {
+    let file = words::one_line(&file.display().to_string());
+    let line = |problem: &Problem| match problem.line {
+        Some(line) => format!("{file}:{line}: {}\n", problem.cause),
+        None => format!("{file}: {}\n", problem.cause),
+    };
+    let more = problems.len().saturating_sub(MOST_PROBLEMS);
+    let more = (more > 0).then(|| format!("{file}: and {more} more\n"));
+    problems.iter().take(MOST_PROBLEMS).map(line).chain(more).collect()
+}

@@ -1,0 +1,74 @@
+//! The table as one self-contained page.
+//!
+//! The template lays out all that reads without JavaScript, and escapes whatever it is given. The
+//! scripts draw the rest from the model's JSON, and only ever set text.
+
+use aws_lc_rs::digest::{SHA256, digest};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use indexmap::IndexSet;
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior, context};
+use serde_json::{Value, json};
+
+use crate::render::markdown::is_address;
+use crate::table::{Support, Table};
+
+const TEMPLATE: &str = include_str!("page/page.html");
+const STYLE: &str = include_str!("page/page.css");
+const SCRIPT: &str = concat!(
+    "'use strict';\n",
+    include_str!("page/data.js"),
+    include_str!("page/parts.js"),
+    include_str!("page/matrix.js"),
+    include_str!("page/detail.js"),
+    include_str!("page/main.js"),
+);
+
+pub(crate) fn page(table: &Table) -> String {
+    // A browser hashes text with its line ends made line feeds.
+    let (style, script) = (STYLE.replace('\r', ""), SCRIPT.replace('\r', ""));
+    let policy = format!(
+        "default-src 'none'; img-src data:; base-uri 'none'; style-src {}; script-src {}",
+        hash(&style),
+        hash(&script)
+    );
+    let supports = [Support::Yes, Support::Partly, Support::Depends, Support::No, Support::Unknown];
+    let signs = supports.map(|support| (support.to_string(), json!(support.sign())));
+    let signs = Value::Object(signs.into_iter().collect());
+
+    let mut environment = Environment::new();
+    let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build();
+    environment.set_syntax(syntax.expect("the default delimiters are valid"));
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.add_test("address", |text: Option<&str>| text.is_some_and(is_address));
+    let data = data(table, &signs);
+    let context =
+        context! { table => Serde(table), signs => Serde(&signs), data, policy, style, script };
+    environment.render_named_str("page.html", TEMPLATE, context).expect("the template is valid")
+        + "\n"
+}
+
+/// The model for the scripts. A case is its id and indexes into `values`, since requests are made
+/// of few parts. With no `<` in it, nothing can end its element.
+fn data(table: &Table, signs: &Value) -> String {
+    let mut values = IndexSet::new();
+    let mut case = |id: &str, mut request: Value| {
+        let mut take = |key: &str| request.as_object_mut().and_then(|all| all.shift_remove(key));
+        let api = json!({ "api": take("api"), "signer": take("signer") });
+        let usages = json!({ "usages": take("usages") });
+        let [a, b, c] = [api, usages, request].map(|part| values.insert_full(part).0);
+        json!([id, a, b, c])
+    };
+    let cases: Vec<_> = table.cases.iter().map(|row| case(&row.id, json!(row.request))).collect();
+    let mut data = json!(table);
+    data["cases"] = cases.into();
+    data["values"] = json!(values);
+    data["signs"] = signs.clone();
+    data["timeline"] = json!([]);
+    super::json::by_lines(&data).replace('<', "\\u003c")
+}
+
+fn hash(text: &str) -> String {
+    format!("'sha256-{}'", BASE64_STANDARD.encode(digest(&SHA256, text.as_bytes())))
+}

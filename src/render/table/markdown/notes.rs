@@ -1,0 +1,135 @@
+//! How each cell is known: for every distribution its reports, older versions, and a note on each
+//! answer that is not a plain yes.
+
+use indexmap::IndexMap;
+
+use super::Writer;
+use super::grid::{Rows, anchor, styled};
+use crate::judge::Reason;
+use crate::render::markdown::escaped;
+use crate::table::{Evidence, Reply, Section, Span, Support};
+
+impl<'a> Writer<'a> {
+    pub(super) fn notes(&mut self) {
+        self.block("## How we know");
+        self.block(
+            "A measured answer is what a real cluster did with the case that its note names; \
+             `csrprobe run --only CASE` sends it again. A documented answer comes from public \
+             sources on that distribution alone, and describes a default installation. `1.25+` \
+             means that no later change is known.",
+        );
+        for section in &self.table.sections {
+            self.block(&format!(
+                "### <a name=\"on-{}\"></a>{}",
+                section.id,
+                escaped(&section.title)
+            ));
+            self.reports(section);
+            if section.spans.is_empty() {
+                self.block("No source covers any purpose or workload.");
+            }
+            if section.spans.iter().any(|span| !span.current) {
+                let places: Vec<_> = section.spans.iter().map(|span| (section, span)).collect();
+                self.block("<details><summary>Every version</summary>");
+                self.grids("", &places, Rows::All);
+                self.block("</details>");
+            }
+            (0..self.table.purposes.len()).for_each(|row| self.note(section, row));
+        }
+    }
+
+    fn reports(&mut self, section: &Section) {
+        let columns = self.table.columns.iter().filter(|column| column.home == section.home);
+        let rows = columns.filter_map(|column| {
+            let run = match column.gaps.is_empty() {
+                true => "the whole standard suite".to_owned(),
+                false => format!("⚠ incomplete: {}", column.gaps.join("; ")),
+            };
+            Some(format!(
+                "| {} | {} | {} {} | {run} | `csrprobe run {}` |\n",
+                escaped(&column.name),
+                escaped(column.server.as_ref()?),
+                column.evidence,
+                column.date.as_ref()?,
+                column.target
+            ))
+        });
+        let rows: String = rows.collect();
+        if !rows.is_empty() {
+            self.block(&format!(
+                "| Report | Server | Evidence | Run | To repeat it |\n|--|--|--|--|--|\n{rows}"
+            ));
+        }
+    }
+
+    /// Every answer to one purpose, newest first, if any of them needs explaining.
+    fn note(&mut self, section: &'a Section, row: usize) {
+        let purpose = &self.table.purposes[row];
+        let answers = section.spans.iter().rev().map(|span| (span, self.answer(span, row)));
+        let answers: Vec<_> = answers.filter(|(_, own)| own.evidence != Evidence::NoData).collect();
+        if !answers.iter().any(|(_, answer)| answer.needs_a_note()) {
+            return;
+        }
+        let mut alike = IndexMap::<_, Vec<&Span>>::new();
+        for (span, answer) in answers {
+            alike
+                .entry((&span.name, span.date.as_ref(), span.partial, answer))
+                .or_default()
+                .push(span);
+        }
+
+        let caveat = purpose.caveat.as_deref().map(escaped).unwrap_or_default();
+        let title = escaped(&purpose.title);
+        let mut text =
+            format!("<a name=\"{}\"></a>**{title}.** {caveat}", anchor(section, &purpose.name));
+        text = text.trim_end().to_owned() + "\n\n";
+        let fails = alike.keys().any(|(.., answer)| answer.support != Support::Yes);
+        for ((name, date, partial, answer), spans) in alike {
+            let versions: Vec<_> = spans.iter().rev().map(|span| span.versions.as_str()).collect();
+            text += &format!(
+                "- {} {}, {}{}{}: {}\n",
+                escaped(name),
+                escaped(&versions.join(", ")),
+                answer.evidence,
+                date.map(|date| format!(" {date}")).unwrap_or_default(),
+                if partial { " (⚠ incomplete)" } else { "" },
+                self.explained(answer),
+            );
+        }
+        if let Some(fix) = purpose.fix.as_deref().filter(|_| fails) {
+            text += &format!("- Where it does not work: {}\n", escaped(fix));
+        }
+        self.block(&text);
+    }
+
+    fn explained(&mut self, answer: &'a Reply) -> String {
+        let mut text =
+            styled(&format!("{} {}", answer.support.sign(), answer.support), answer.evidence);
+        if !answer.why.is_empty() {
+            text += &format!(", {}", escaped(&answer.why));
+        }
+        text += &answer
+            .case
+            .map_or(".".to_owned(), |case| format!(" (`{}`).", self.table.cases[case].id));
+        for reason in self.table.reasons(&answer.reasons) {
+            text += &format!(" {}", self.sourced(reason));
+            if let Some(fix) = reason.fix.as_deref().filter(|_| answer.support != Support::Yes) {
+                text += &format!(" Fix: {}", escaped(fix));
+            }
+        }
+        for reason in self.table.reasons(&answer.contradicts) {
+            text += &format!(" **≠ This contradicts the documentation.** {}", self.sourced(reason));
+        }
+        text
+    }
+
+    pub(super) fn sourced(&mut self, reason: &'a Reason) -> String {
+        let label = reason.grade.as_deref().unwrap_or("source");
+        match reason.source.as_deref() {
+            Some(source) => {
+                format!("{} ({})", escaped(&reason.text), self.cite(label, Some(source)))
+            }
+            None => escaped(&reason.text),
+        }
+    }
+}

@@ -1,0 +1,133 @@
+// The table's model, read from the page, and the address that says what is shown of it.
+
+/**
+ * @typedef {'measured' | 'documented' | 'simulated' | 'no-data'} Evidence
+ * @typedef {{text: string, fix: ?string, source: ?string, grade: ?string}} Reason
+ * @typedef {{evidence: Evidence, outcomes: string[], but: ?string, words: string[],
+ *   facts: string[], reasons: number[], contradicts: number[]}} Cell
+ * @typedef {{evidence: Evidence, support: string, why: string, case: ?number,
+ *   reasons: number[], contradicts: number[]}} Answer
+ * @typedef {{id: string, name: string, versions: string, distribution: ?string,
+ *   evidence: Evidence, server: ?string, date: ?string, gaps: string[], target: string,
+ *   answers: number[], cells: number[]}} Column
+ * @typedef {{name: string, title: string, source: ?string, fix: ?string, caveat: ?string,
+ *   cases: number[]}} Purpose
+ * @typedef {{name: string, versions: string, evidence: Evidence, date: ?string, partial: boolean,
+ *   current: boolean, columns: number[]}} Span
+ * @typedef {{id: string, title: string, spans: Span[], matrix: Span[]}} Section
+ * @typedef {{api: string, signer: ?string, usages: ?string[], common_name: string,
+ *   organizations: string[], sans: string[], key?: string, lifetime_seconds?: ?number,
+ *   ca?: boolean, defect?: string, name_prefix?: string, approval?: string,
+ *   requester?: string}} Csr
+ * @typedef {{purposes: Purpose[], cases: [string, ...number[]][], values: object[],
+ *   columns: Column[], sections: Section[], answers: Answer[], cells: Cell[],
+ *   reasons: Reason[], signs: Record<string, string>}} Model
+ * @typedef {'api' | 'signer' | 'usages' | 'subject'} Facet
+ * @typedef {{index: number, id: string, key: string, request: Csr,
+ *   facets: Record<Facet, string>}} Row
+ * @typedef {{view: string, params: URLSearchParams}} Route
+ */
+
+const VIEWS = ['overview', 'matrix', 'timeline', 'sources'];
+
+/** @type {Record<string, [sign: string, meaning: string]>} */
+const OUTCOMES = {
+  issued: ['✓', 'A certificate came back.'],
+  failed: ['✗', 'The signer set a Failed condition.'],
+  stalled: ['‖', 'Approved, then neither a certificate nor a Failed condition.'],
+  pending: ['○', "Left for the cluster's own approver, which did nothing."],
+  denied: ['⊖', 'An approver denied it.'],
+  rejected: ['⊘', 'Validation or admission refused to create it.'],
+  unavailable: ['–', 'The cluster does not serve this API version.'],
+  admitted: ['◇', 'A dry run accepted it. The signer was not asked.'],
+  skipped: ['»', 'It was not attempted.'],
+  error: ['!', 'The run had a fault. This says nothing about the cluster.'],
+};
+
+/** @type {Model} */
+const model = JSON.parse(byId('data', HTMLScriptElement).text);
+const rows = readRows();
+
+/**
+ * @template {HTMLElement} T
+ * @param {string} id
+ * @param {new () => T} kind
+ */
+function byId(id, kind) {
+  const found = document.getElementById(id);
+  if (!(found instanceof kind)) throw new Error(`the page has no #${id}`);
+  return found;
+}
+
+/** @returns {Row[]} */
+function readRows() {
+  /** @type {Csr[]} */
+  const requests = model.cases.map(([, ...parts]) =>
+    Object.assign({}, ...parts.map((part) => model.values[part])));
+  const subjectOf = (/** @type {Csr} */ request) =>
+    JSON.stringify([request.common_name, request.organizations, request.sans]);
+
+  // The matrix names its subjects; another case with the same subject goes by that name.
+  /** @type {Map<string, string>} */
+  const subjects = new Map();
+  model.cases.forEach(([id], index) => {
+    if (id.startsWith('matrix/')) subjects.set(subjectOf(requests[index]), id.split('/')[4]);
+  });
+  return model.cases.map(([id], index) => {
+    const request = requests[index];
+    const repeats = index > 0 && model.cases[index - 1][0] === id;
+    const facets = {
+      api: request.api,
+      signer: request.signer || 'none',
+      usages: (request.usages || []).join(', ') || 'none',
+      subject: subjects.get(subjectOf(request)) || 'other',
+    };
+    return { index, id, key: repeats ? `${id}~${index}` : id, request, facets };
+  });
+}
+
+/** @param {?string} id */
+function columnNamed(id) {
+  return model.columns.find((column) => column.id === id);
+}
+
+/**
+ * The column whose cells stand for a span's.
+ * @param {Span} span
+ */
+function newestOf(span) {
+  return model.columns[span.columns[span.columns.length - 1]];
+}
+
+/** @param {Column} column */
+function titleOf(column) {
+  return `${column.name} ${column.versions}`;
+}
+
+/** @returns {Route} */
+function currentRoute() {
+  const [view, ...query] = location.hash.slice(1).split('?');
+  return { view: VIEWS.includes(view) ? view : VIEWS[0], params: new URLSearchParams(query.join('?')) };
+}
+
+/**
+ * The current address with some parameters changed. An empty value removes one.
+ * @param {Record<string, string>} changes
+ */
+function addressWith(changes) {
+  const { view, params } = currentRoute();
+  for (const [name, value] of Object.entries(changes)) {
+    if (value) params.set(name, value);
+    else params.delete(name);
+  }
+  const query = params.toString().replace(/%2F/g, '/');
+  return `#${view}${query && '?'}${query}`;
+}
+
+/**
+ * The address that opens a cell or a purpose, or with nothing given closes it.
+ * @param {{purpose?: string, case?: string, column?: string}} opened
+ */
+function addressOf(opened) {
+  return addressWith({ purpose: '', case: '', column: '', ...opened });
+}

@@ -1,0 +1,214 @@
+// An opened cell: the request, the server's words, the reason, the fix, the source and the command.
+
+/**
+ * What the address opens, if it names something that this table has.
+ * @param {URLSearchParams} params
+ * @returns {?Child[]}
+ */
+function detailOf(params) {
+  const column = columnNamed(params.get('column'));
+  const purpose = model.purposes.findIndex(({ name }) => name === params.get('purpose'));
+  const row = rows.find(({ key }) => key === params.get('case'));
+  if (purpose >= 0) return column ? answerDetail(purpose, column) : purposeDetail(purpose);
+  return row && column ? cellDetail(row, column) : null;
+}
+
+/**
+ * One purpose on every distribution and version.
+ * @param {number} index
+ */
+function purposeDetail(index) {
+  const purpose = model.purposes[index];
+  const stack = (/** @type {Section} */ section) => {
+    const badges = section.spans.flatMap((span) => {
+      const column = newestOf(span);
+      const name = column.name === section.title ? '' : `${column.name} `;
+      return labelledAnswer(index, column, name + span.versions);
+    });
+    const content = badges.length ? badges : [badge('no-data', '', '')];
+    return make('div', {}, make('b', {}, section.title), ...content);
+  };
+  return [
+    make('h2', { id: 'detail-title' }, purpose.title),
+    purpose.caveat && make('p', {}, purpose.caveat),
+    part('Where it works', [make('div', { class: 'stacks' }, ...model.sections.map(stack))]),
+    part('Where it does not', [purpose.fix && make('p', {}, purpose.fix)]),
+    part('What it sends', [purpose.source && make('p', {}, sourceLink(purpose.source))]),
+  ];
+}
+
+/**
+ * @param {number} index
+ * @param {Column} column
+ */
+function answerDetail(index, column) {
+  const purpose = model.purposes[index];
+  const answer = model.answers[column.answers[index]];
+  const row = answer.case === null ? null : rows[answer.case];
+  const cell = model.cells[row ? column.cells[row.index] : 0];
+  const ways = purpose.cases.filter((way) => column.cells[way]).map((way) => {
+    const address = addressOf({ case: rows[way].key, column: column.id });
+    return make('li', {}, cellBadge(model.cells[column.cells[way]], address), ' ', make('code', {}, rows[way].id));
+  });
+  const versions = siblingsOf(column).flatMap((other) => labelledAnswer(index, other, other.versions));
+  return [
+    make('h2', { id: 'detail-title' }, `${purpose.title} on ${titleOf(column)}`),
+    make('p', { class: 'verdict' }, answerBadge(answer, ''), answer.why),
+    ...provenance(column, answer.evidence),
+    purpose.caveat && make('p', {}, make('small', {}, purpose.caveat)),
+    ...explanation(answer, cell, answer.support === 'yes' ? null : [purpose.fix]),
+    ...(row ? requestParts(row, column, cell) : []),
+    ways.length > 1 && part('Every way', [make('ul', { class: 'purposes' }, ...ways)]),
+    part('Versions', [
+      make('div', { class: 'strip' }, ...versions),
+      make('p', {}, make('a', { href: addressOf({ purpose: purpose.name }) }, 'On every distribution')),
+    ]),
+  ];
+}
+
+/**
+ * @param {Row} row
+ * @param {Column} column
+ */
+function cellDetail(row, column) {
+  const cell = model.cells[column.cells[row.index]];
+  const versions = siblingsOf(column).filter((other) => other.cells[row.index]).map((other) => {
+    const address = addressOf({ case: row.key, column: other.id });
+    return labelled(cellBadge(model.cells[other.cells[row.index]], address), other, other.versions);
+  });
+  const meaning = cell.outcomes.length === 1 && OUTCOMES[cell.outcomes[0]][1];
+  return [
+    make('h2', { id: 'detail-title' }, make('code', {}, row.id), ` on ${titleOf(column)}`),
+    make('p', { class: 'verdict' }, cellBadge(cell, ''), meaning),
+    ...provenance(column, cell.evidence),
+    ...explanation(cell, cell, cell.outcomes.join() === 'issued' && !cell.but ? null : []),
+    ...requestParts(row, column, cell),
+    part('Versions', [versions.length > 0 && make('div', { class: 'strip' }, ...versions)]),
+  ];
+}
+
+/**
+ * @param {Column} column
+ * @param {Evidence} evidence
+ */
+function provenance(column, evidence) {
+  const run = `on ${column.server}, ${column.date}.`;
+  const [word, rest] = {
+    measured: ['Measured', ` ${run}`],
+    simulated: ['Simulated', ` ${run} It says nothing of any provider.`],
+    documented: ['Documented', `, not measured. The sources describe a default ${column.name} installation.`],
+    'no-data': ['No data', column.server ? '. The report does not have it.' : '. No source covers it.'],
+  }[evidence];
+  return [
+    make('p', {}, make('b', {}, word), rest),
+    column.gaps.length > 0 && make('p', { class: 'warning' }, `⚠ Incomplete: ${column.gaps.join('; ')}.`),
+  ];
+}
+
+/**
+ * @param {{reasons: number[], contradicts: number[]}} known
+ * @param {Cell} cell
+ * @param {?(?string)[]} fixes Besides those of the reasons; null if nothing needs fixing.
+ */
+function explanation(known, cell, fixes) {
+  const sourced = (/** @type {number} */ index) => {
+    const { text, source, grade } = model.reasons[index];
+    const kind = grade ? `Source (${grade.replace('-', ' ')}): ` : 'Source: ';
+    return make('p', {}, text, source && make('br', {}), source && make('small', {}, kind, sourceLink(source)));
+  };
+  const allFixes = fixes ? [...known.reasons.map((index) => model.reasons[index].fix), ...fixes] : [];
+  return [
+    part('≠ The documentation says otherwise', known.contradicts.map(sourced)),
+    part("The server's words", cell.words.map((words) => make('blockquote', {}, words))),
+    part('Reason', known.reasons.map(sourced)),
+    part('Fix', Array.from(new Set(allFixes), (fix) => fix && make('p', {}, fix))),
+  ];
+}
+
+/**
+ * @param {Row} row
+ * @param {Column} column
+ * @param {Cell} cell
+ */
+function requestParts({ id, request, facets }, column, cell) {
+  const lifetime = request.lifetime_seconds === undefined ? 600 : request.lifetime_seconds;
+  const subject = [`CN=${request.common_name}`, ...request.organizations.map((group) => `O=${group}`)];
+  /** @type {[string, Child][]} */
+  const fields = [
+    ['API', `certificates.k8s.io/${request.api}`],
+    ['Signer', facets.signer],
+    ['Usages', facets.usages],
+    ['Subject', subject.join(', ')],
+    ['SANs', request.sans.join(', ')],
+    ['Key', request.key || 'p256'],
+    ['Lifetime', lifetime === null ? 'none requested' : `${lifetime} s`],
+    ['CA bit', request.ca && 'requested'],
+    ['Defect', request.defect],
+    ['Name prefix', request.name_prefix],
+    ['Requester', request.requester],
+    ['Approval', request.approval || 'approve'],
+  ];
+  const terms = fields.flatMap(([name, value]) => (value ? [make('dt', {}, name), make('dd', {}, value)] : []));
+  const consent = request.requester && !column.target.startsWith('--local') ? ' --allow impersonation' : '';
+  const facts = cell.facts.map((fact) => make('li', {}, fact));
+  return [
+    part('Request', [make('dl', {}, ...terms)]),
+    part('Details', [facts.length > 0 && make('ul', {}, ...facts)]),
+    part('Reproduce it', copyable(`csrprobe run ${column.target} --only ${id}${consent}`)),
+  ];
+}
+
+/** @param {string} command */
+function copyable(command) {
+  const button = (/** @type {string} */ label, /** @type {() => string} */ text) => {
+    const element = make('button', { type: 'button', 'aria-live': 'polite' }, label);
+    element.addEventListener('click', () => navigator.clipboard.writeText(text()).then(
+      () => { element.textContent = 'Copied'; },
+      () => { element.textContent = 'The browser would not copy'; }));
+    return element;
+  };
+  return [
+    make('pre', {}, command),
+    navigator.clipboard && make('p', {},
+      button('Copy the command', () => command), ' ', button('Copy a link to this cell', () => location.href)),
+  ];
+}
+
+/**
+ * A heading and its content, or nothing if there is no content.
+ * @param {string} title
+ * @param {Child[]} children
+ */
+function part(title, children) {
+  return children.some(Boolean) && make('div', {}, make('h3', {}, title), ...children);
+}
+
+/** @param {Column} column */
+function siblingsOf(column) {
+  return model.columns.filter((other) =>
+    (column.distribution ? other.distribution === column.distribution : other.name === column.name));
+}
+
+/**
+ * A purpose's answer with its versions beneath, if there is one.
+ * @param {number} index
+ * @param {Column} column
+ * @param {string} versions
+ */
+function labelledAnswer(index, column, versions) {
+  const address = addressOf({ purpose: model.purposes[index].name, column: column.id });
+  const answer = model.answers[column.answers[index]];
+  return answer.evidence === 'no-data' ? [] : [labelled(answerBadge(answer, address), column, versions)];
+}
+
+/**
+ * @param {HTMLElement} element
+ * @param {Column} column
+ * @param {string} versions
+ */
+function labelled(element, column, versions) {
+  element.append(make('small', {}, versions, column.gaps.length > 0 && ' ⚠'));
+  element.title = `${titleOf(column)}, ${column.evidence} ${column.date || ''}`;
+  if (column.id === currentRoute().params.get('column')) element.setAttribute('aria-current', 'true');
+  return element;
+}

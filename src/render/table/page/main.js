@@ -1,0 +1,78 @@
+// Start-up. The address holds all state, so every view, filter and cell can be linked to.
+
+const dialog = byId('detail', HTMLDialogElement);
+const olderBox = byId('older', HTMLInputElement);
+const firstView = byId('first-view', HTMLTableElement);
+
+function show() {
+  const { view, params } = currentRoute();
+  for (const name of VIEWS) byId(name, HTMLElement).hidden = name !== view;
+  document.querySelectorAll('nav a').forEach((link) => {
+    if (link.getAttribute('href') === `#${view}`) link.setAttribute('aria-current', 'page');
+    else link.removeAttribute('aria-current');
+  });
+  if (view === 'matrix') showMatrix(params);
+  if (view === 'overview') showOverview(params);
+
+  const detail = detailOf(params);
+  if (!detail) {
+    dialog.close();
+    return;
+  }
+  byId('detail-body', HTMLDivElement).replaceChildren(...present(detail));
+  if (!dialog.open) dialog.showModal();
+  if (!dialog.contains(document.activeElement)) byId('close', HTMLButtonElement).focus();
+  dialog.scrollTop = 0;
+}
+
+/**
+ * Without scripts, the first view's links lead to sources. With them, they open the cell.
+ * @param {URLSearchParams} params
+ */
+function showOverview(params) {
+  olderBox.checked = Boolean(params.get('older'));
+  for (const row of firstView.rows) {
+    const { purpose } = row.dataset;
+    row.querySelectorAll('a').forEach((link) => {
+      link.href = addressOf({ purpose, column: link.dataset.column });
+    });
+  }
+}
+
+/**
+ * Changes the address without adding to the history.
+ * @param {string} address
+ */
+function replaceAddress(address) {
+  history.replaceState(null, '', address);
+  show();
+}
+
+/** @param {KeyboardEvent} event */
+function searchOnSlash(event) {
+  const isTyping = event.target instanceof Element && event.target.matches('input[type=search], select');
+  if (event.key !== '/' || isTyping || dialog.open || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  if (currentRoute().view !== 'matrix') history.pushState(null, '', '#matrix');
+  show();
+  filterControls()[0].focus();
+}
+
+document.body.classList.add('scripted');
+setUpMatrix();
+makeGrid(firstView);
+window.addEventListener('hashchange', show);
+document.addEventListener('keydown', searchOnSlash);
+filters.addEventListener('input', () => replaceAddress(addressWith(filterValues())));
+olderBox.addEventListener('change', () => {
+  replaceAddress(addressWith({ older: olderBox.checked ? '1' : '' }));
+  resetTabStop(firstView);
+});
+dialog.addEventListener('close', () => {
+  if (!dialog.open && detailOf(currentRoute().params)) replaceAddress(addressOf({}));
+});
+dialog.addEventListener('click', ({ target }) => {
+  if (target === dialog) dialog.close();
+});
+show();
+resetTabStop(firstView);

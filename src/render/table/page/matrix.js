@@ -1,0 +1,215 @@
+// The full matrix: its filters, the comparison of two columns, and its rows, a screenful at a time.
+
+/** About as many cells as are drawn at once, so that a filter is as quick with any number of columns. */
+const CELLS_AT_ONCE = 480;
+
+/** @type {Facet[]} */
+const FACETS = ['api', 'signer', 'usages', 'subject'];
+
+const filters = byId('filters', HTMLFormElement);
+const requestTable = byId('requests', HTMLTableElement);
+const scroller = byId('scroller', HTMLDivElement);
+const moreButton = byId('more', HTMLButtonElement);
+
+/** What people ask about first, then the current API. */
+const rowsInOrder = Array.from(new Set([
+  ...model.purposes.flatMap((purpose) => purpose.cases).map((index) => rows[index])
+    .filter((row) => row.facets.api === 'v1'),
+  ...rows.filter((row) => row.facets.api === 'v1'),
+  ...rows,
+]));
+
+/** @type {{address: string, spans: Span[], rows: Row[]}} */
+let drawn = { address: '', spans: [], rows: [] };
+
+function setUpMatrix() {
+  for (const facet of FACETS) {
+    const values = Array.from(new Set(rows.map((row) => row.facets[facet]))).sort();
+    fillSelect(facet, 'Any', values.map((value) => [value, value]));
+  }
+  fillSelect('outcome', 'Any', Object.keys(OUTCOMES).map((outcome) => [outcome, outcome]));
+  /** @type {[string, string][]} */
+  const sections = model.sections.map(({ id, title }) => [id, `${title}: every version`]);
+  fillSelect('show', 'All, with like versions merged', [['each-report', 'Each report'], ...sections]);
+  /** @type {[string, string][]} */
+  const columns = model.columns.map((column) => [column.id, `${titleOf(column)} (${column.evidence})`]);
+  fillSelect('a', '–', columns);
+  fillSelect('b', '–', columns);
+
+  byId('comparison', HTMLDivElement).after(legendCopy());
+  byId('explorer', HTMLDivElement).hidden = false;
+  filters.addEventListener('submit', (event) => event.preventDefault());
+  moreButton.addEventListener('click', () => {
+    const link = drawMoreRows()[0].querySelector('a');
+    if (link) link.focus();
+  });
+  scroller.addEventListener('scroll', () => {
+    const below = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight;
+    if (scroller.scrollTop > 0 && below < 300) drawMoreRows();
+  });
+  makeGrid(requestTable);
+}
+
+function legendCopy() {
+  const copy = /** @type {HTMLElement} */ (byId('legend', HTMLUListElement).cloneNode(true));
+  copy.removeAttribute('id');
+  return copy;
+}
+
+/**
+ * @param {string} name
+ * @param {string} none
+ * @param {[string, string][]} choices
+ */
+function fillSelect(name, none, choices) {
+  const select = /** @type {HTMLSelectElement} */ (filters.elements.namedItem(name));
+  select.append(new Option(none, ''), ...choices.map(([value, text]) => new Option(text, value)));
+}
+
+function filterControls() {
+  return /** @type {HTMLInputElement[]} */ (Array.from(filters.querySelectorAll('[name]')));
+}
+
+/** The filters as they are set, for the address. */
+function filterValues() {
+  return Object.fromEntries(filterControls().map(({ name, type, checked, value }) => {
+    if (type !== 'checkbox') return [name, value];
+    return [name, checked ? '1' : ''];
+  }));
+}
+
+/** @param {URLSearchParams} params */
+function showMatrix(params) {
+  const address = addressOf({});
+  if (address === drawn.address) return;
+  for (const control of filterControls()) {
+    const value = params.get(control.name) || '';
+    if (control.type === 'checkbox') control.checked = Boolean(value);
+    else if (control.value !== value) control.value = value;
+  }
+  const [a, b] = [columnNamed(params.get('a')), columnNamed(params.get('b'))];
+  const spans = a && b ? [a, b].map(spanOf) : chosenSpans(params.get('show'));
+  const columns = spans.flatMap((span) => span.columns).map((index) => model.columns[index]);
+  drawn = { address, spans, rows: rowsInOrder.filter(rowTest(params, columns)) };
+
+  byId('comparison', HTMLDivElement).replaceChildren(...(a && b ? [comparison(a, b)] : []));
+  const count = `${drawn.rows.length} of ${rows.length} requests`;
+  const lost = ['a', 'b'].some((name) => params.get(name) && !columnNamed(params.get(name)));
+  byId('count', HTMLParagraphElement).textContent =
+    lost ? `${count}. This table lacks a column that the link compares.` : count;
+  const headings = [make('th', { scope: 'col' }, 'Request'), ...spans.map(spanHeading)];
+  requestTable.style.setProperty('--columns', String(spans.length));
+  requestTable.replaceChildren(make('thead', {}, make('tr', {}, ...headings)), make('tbody', {}));
+  drawMoreRows();
+  scroller.scrollTop = 0;
+  resetTabStop(requestTable);
+}
+
+/** @param {?string} show */
+function chosenSpans(show) {
+  if (show === 'each-report') return model.columns.filter((column) => column.server).map(spanOf);
+  const section = model.sections.find(({ id }) => id === show);
+  if (!section) return model.sections.flatMap(({ matrix }) => matrix).filter((span) => span.current);
+  return section.matrix.flatMap((span) => span.columns).map((index) => spanOf(model.columns[index]));
+}
+
+/**
+ * @param {Column} column
+ * @returns {Span}
+ */
+function spanOf(column) {
+  return { ...column, partial: column.gaps.length > 0, current: true, columns: [model.columns.indexOf(column)] };
+}
+
+/**
+ * @param {URLSearchParams} params
+ * @param {Column[]} columns
+ * @returns {(row: Row) => boolean}
+ */
+function rowTest(params, columns) {
+  const facets = FACETS.filter((facet) => params.get(facet));
+  const outcome = params.get('outcome');
+  const words = (params.get('q') || '').trim().toLowerCase();
+  const differ = Boolean(params.get('differ'));
+  const says = model.cells.map((cell) => cell.words.some((said) => said.toLowerCase().includes(words)));
+  return (row) => {
+    if (facets.some((facet) => row.facets[facet] !== params.get(facet))) return false;
+    if (!outcome && !differ && row.id.includes(words)) return true;
+    const indexes = Array.from(new Set(columns.map((column) => column.cells[row.index])));
+    const cells = indexes.map((index) => model.cells[index]);
+    return (row.id.includes(words) || indexes.some((index) => says[index]))
+      && (!outcome || cells.some((cell) => cell.outcomes.includes(outcome)))
+      && (!differ || cells.some((one) => cells.some((other) => cellsDiffer(one, other))));
+  };
+}
+
+/**
+ * Whether both cannot be true of one cluster. No data differs from nothing, a dry run shows only
+ * that a request was let in, and a source may be silent about a flaw.
+ * @param {Cell} one
+ * @param {Cell} other
+ */
+function cellsDiffer(one, other) {
+  const isSilent = (/** @type {Cell} */ cell) =>
+    cell.outcomes.every((outcome) => outcome === 'skipped' || outcome === 'error');
+  if (isSilent(one) || isSilent(other)) return false;
+  const implies = (/** @type {string} */ a, /** @type {string} */ b) =>
+    a === b || (a === 'admitted' && b !== 'rejected' && b !== 'unavailable');
+  if (!one.outcomes.some((a) => other.outcomes.some((b) => implies(a, b) || implies(b, a)))) return true;
+  const knowsFlaws = (/** @type {Cell} */ cell) =>
+    cell.outcomes[0] === 'issued' && (cell.evidence !== 'documented' || cell.but);
+  return Boolean(knowsFlaws(one) && knowsFlaws(other)) && one.but !== other.but;
+}
+
+/** @param {Span} span */
+function spanHeading(span) {
+  return make('th', { scope: 'col' },
+    `${span.name} `,
+    make('span', { class: 'versions' }, `${span.versions} `),
+    make('small', {}, `${span.evidence} `),
+    span.date && make('small', {}, span.date),
+    span.partial && make('small', { class: 'warning' }, '⚠ incomplete'));
+}
+
+/** Returns the rows that it adds. */
+function drawMoreRows() {
+  const body = requestTable.tBodies[0];
+  const count = Math.min(40, Math.max(8, Math.floor(CELLS_AT_ONCE / drawn.spans.length)));
+  const added = drawn.rows.slice(body.rows.length, body.rows.length + count).map(matrixRow);
+  body.append(...added);
+  const left = drawn.rows.length - body.rows.length;
+  moreButton.hidden = left === 0;
+  moreButton.textContent = `Show more (${left} left)`;
+  return added;
+}
+
+/** @param {Row} row */
+function matrixRow(row) {
+  const address = addressOf({ case: row.key });
+  const cells = drawn.spans.map(newestOf).map((column) => {
+    const link = cellBadge(model.cells[column.cells[row.index]], `${address}&column=${column.id}`);
+    link.tabIndex = -1;
+    return make('td', {}, link);
+  });
+  const pieces = row.id.split('/').flatMap((name, at) => (at ? ['/', make('wbr', {}), name] : [name]));
+  const heading = make('th', { scope: 'row' }, ...pieces, make('small', {}, row.facets.usages));
+  return make('tr', { 'data-case': row.key }, heading, ...cells);
+}
+
+/**
+ * The purposes and workloads that two columns answer differently.
+ * @param {Column} a
+ * @param {Column} b
+ */
+function comparison(a, b) {
+  const items = model.purposes.flatMap(({ name, title }, index) => {
+    const answers = [a, b].map((column) => model.answers[column.answers[index]]);
+    const supports = answers.map((answer) => answer.support);
+    if (supports.includes('unknown') || supports[0] === supports[1]) return [];
+    const [one, other] = [a, b].map((column, side) =>
+      answerBadge(answers[side], addressOf({ purpose: name, column: column.id })));
+    return [make('li', {}, one, ' → ', other, ` ${title}`)];
+  });
+  const summary = `Purposes and workloads known to differ from ${titleOf(a)} to ${titleOf(b)}: ${items.length}`;
+  return make('details', { open: '' }, make('summary', {}, summary), make('ul', { class: 'purposes' }, ...items));
+}

@@ -1,0 +1,119 @@
+// Elements that several views draw. Text is only ever appended as text.
+
+/** @typedef {Node | string | null | false | undefined} Child */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Record<string, string>} attributes
+ * @param {Child[]} children
+ */
+function make(tag, attributes, ...children) {
+  const element = document.createElement(tag);
+  for (const name of Object.keys(attributes)) element.setAttribute(name, attributes[name]);
+  element.append(...present(children));
+  return element;
+}
+
+/** @param {Child[]} children */
+function present(children) {
+  return /** @type {(Node | string)[]} */ (children.filter(Boolean));
+}
+
+/**
+ * A link, if `source` is a web address.
+ * @param {?string} source
+ */
+function sourceLink(source) {
+  if (!source || !source.startsWith('https://')) return source;
+  const shown = source.slice('https://'.length).replace(/\/blob\/[0-9a-f]{40}\/(.*\/)?/, ' … ');
+  return make('a', { href: source }, shown.length > 80 ? `${shown.slice(0, 80)}…` : shown);
+}
+
+/**
+ * @param {Evidence} evidence
+ * @param {string} tone
+ * @param {string} href
+ * @param {Child[]} children
+ */
+function badge(evidence, tone, href, ...children) {
+  const isKnown = evidence !== 'no-data';
+  const element = isKnown
+    ? make(href ? 'a' : 'span', { class: `cell ${evidence} ${tone}` }, ...children)
+    : make(href ? 'a' : 'span', { class: 'cell no-data', 'aria-label': 'no data' }, '·');
+  if (href) element.setAttribute('href', href);
+  return element;
+}
+
+/**
+ * @param {Cell} cell
+ * @param {string} href
+ */
+function cellBadge(cell, href) {
+  const [first, ...others] = cell.outcomes;
+  const word = first && `${OUTCOMES[first][0]}\u00a0${first}${cell.contradicts.length ? ' ≠' : ''}`;
+  const rest = present([...others.map((other) => `or ${other}`), cell.but]).join(', ');
+  const isFlawed = cell.but && !cell.but.startsWith('lasts');
+  return badge(cell.evidence, isFlawed ? 'flawed' : first, href, word, rest && make('small', {}, rest));
+}
+
+/**
+ * @param {Answer} answer
+ * @param {string} href
+ */
+function answerBadge(answer, href) {
+  const clash = answer.contradicts.length ? ' ≠' : '';
+  const word = `${model.signs[answer.support]} ${answer.support}${clash}`;
+  return badge(answer.evidence, answer.support, href, word);
+}
+
+/**
+ * Makes a table's links one tab stop, within which arrows, Home and End move.
+ * @param {HTMLTableElement} table
+ */
+function makeGrid(table) {
+  table.addEventListener('focusin', ({ target }) => {
+    if (!(target instanceof HTMLAnchorElement)) return;
+    table.querySelectorAll('a[tabindex="0"]').forEach((link) => link.setAttribute('tabindex', '-1'));
+    target.tabIndex = 0;
+  });
+  table.addEventListener('keydown', (event) => {
+    const from = event.target instanceof Element && event.target.closest('td, th');
+    if (!(from instanceof HTMLTableCellElement) || event.altKey || event.metaKey) return;
+    const way = cellsToward(table, from, event.key);
+    if (!way) return;
+    event.preventDefault();
+    const links = way.map((cell) => cell && cell.querySelector('a'));
+    const next = links.find((link) => link && link.offsetParent);
+    if (next) next.focus();
+  });
+}
+
+/**
+ * The cells that a key could lead to, the best first.
+ * @param {HTMLTableElement} table
+ * @param {HTMLTableCellElement} from
+ * @param {string} key
+ */
+function cellsToward(table, from, key) {
+  const row = /** @type {HTMLTableRowElement} */ (from.parentElement);
+  const across = Array.from(row.cells);
+  const down = Array.from(table.rows, (other) => other.cells[from.cellIndex]);
+  switch (key) {
+    case 'ArrowRight': return across.slice(from.cellIndex + 1);
+    case 'ArrowLeft': return across.slice(0, from.cellIndex).reverse();
+    case 'ArrowDown': return down.slice(row.rowIndex + 1);
+    case 'ArrowUp': return down.slice(0, row.rowIndex).reverse();
+    case 'Home': return across;
+    case 'End': return across.reverse();
+    default: return null;
+  }
+}
+
+/**
+ * Leaves only the first of a grid's links in the tab order.
+ * @param {HTMLTableElement} table
+ */
+function resetTabStop(table) {
+  table.querySelectorAll('a').forEach((link, index) => { link.tabIndex = index ? -1 : 0; });
+}
