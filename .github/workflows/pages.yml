@@ -1,0 +1,51 @@
+# Publishes the compatibility table. In the repository's settings, set Pages to "GitHub Actions".
+name: Pages
+
+on:
+  push:
+    branches: [main]
+    paths: [reports/**, docs/report.schema.json, .github/workflows/pages.yml]
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency:
+  group: pages
+
+jobs:
+  build:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - name: Check the reports, and that the page matches them
+        run: |
+          cargo run --locked -- verify reports
+          ci/generate --check
+      - name: Gather the site
+        run: |
+          cp -R reports site
+          cp docs/report.schema.json site/
+          cargo run --locked -- table reports --format csv --out site/table.csv
+          cargo run --locked -- table reports --format json --out site/table.json
+      - uses: actions/upload-pages-artifact@v3
+        with:
+          path: site
+
+  deploy:
+    needs: build
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.deploy.outputs.page_url }}
+    steps:
+      - id: deploy
+        uses: actions/deploy-pages@v4
