@@ -13,4 +13,5 @@ mod install;
 mod known_failures;
 mod other_setups;
 mod real_kind;
+mod table;
 mod upgrade;

@@ -1,0 +1,281 @@
+//! The HTML page, opened from disk in Chromium.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::chromium::Chromium;
+use super::{desk_with, hostile_desk};
+use crate::support::{Desk, USER, eventually, results, unwrapped};
+
+const WITHOUT_KE: &str = "matrix/v1/kubelet-serving/server-ds/node-sans";
+
+#[test]
+#[ignore = "needs chromium"]
+fn filters_narrow_the_matrix_and_live_in_the_address() {
+    let mut page = Page::of(desk_with(&["1.21", "1.25"]));
+    let report = page.desk.json("upstream/1.25.json");
+    let count = |test: &dyn Fn(&Value) -> bool| {
+        let all = results(&report);
+        format!("{} of {} requests", all.iter().filter(|result| test(result)).count(), all.len())
+    };
+    page.open("#matrix");
+    page.shows("#count", &count(&|_| true));
+    let first = page.rows().len();
+    page.click("#more");
+    assert_eq!(page.rows().len(), 2 * first);
+
+    page.choose("api", "v1");
+    page.shows("#count", &count(&|result| result["request"]["api"] == "v1"));
+    page.choose("signer", "kubernetes.io/kubelet-serving");
+    page.choose("usages", "digital signature, server auth");
+    page.choose("subject", "node-sans");
+    assert_eq!(page.rows(), [WITHOUT_KE]);
+    page.choose("outcome", "pending");
+    page.shows("#count", &count(&|_| false));
+    page.choose("outcome", "failed");
+
+    let address = page.browser.eval("location.hash");
+    page.open(address.as_str().unwrap());
+    assert_eq!(page.rows(), [WITHOUT_KE]);
+    assert_eq!(page.browser.eval("document.forms.filters.elements.subject.value"), "node-sans");
+    page.click("#filters a");
+    page.shows("#count", &count(&|_| true));
+
+    page.open("#matrix?q=PEM+block&api=v1&show=each-report");
+    assert!(page.rows().contains(&json!("validation/v1/pem-label")));
+    page.was_quiet();
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn two_columns_are_compared() {
+    let mut page = Page::of(desk_with(&["1.24", "1.25"]));
+    page.open("#matrix");
+    page.choose("a", "upstream-1.24");
+    page.choose("b", "upstream-1.25");
+    page.click("[name=differ]");
+    page.shows("#count", "4 of");
+    assert!(page.rows().contains(&json!(WITHOUT_KE)));
+    assert_eq!(page.count("#requests thead th"), 3);
+    page.shows("#comparison", "✗ no → ✓ yes Kubelet serving without key encipherment");
+
+    // What no source covers is no difference.
+    page.open("#matrix?a=upstream-1.25&b=eks-documented-1.22&differ=1");
+    assert!(page.rows().contains(&json!(USER)));
+    assert_eq!(page.count("#requests .no-data"), 0);
+    page.open("#matrix?a=upstream-1.25&b=gone");
+    page.shows("#count", "lacks a column");
+    page.was_quiet();
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_link_opens_a_cell_with_all_that_is_known() {
+    let mut page = Page::of(desk_with(&["1.24", "1.25"]));
+    page.open(&format!("#matrix?case={WITHOUT_KE}&column=upstream-1.24"));
+    for words in [
+        "✗ failed",
+        "Measured on v1.24.",
+        "usages did not match",
+        "Up to 1.24 the kubelet signers need exactly",
+        "Ask for exactly those three usages.",
+        "github.com/kubernetes/kubernetes/pull/111061",
+        "CN=system:node:csrprobe-{run}, O=system:nodes",
+        &format!("csrprobe run --local 1.24 --only {WITHOUT_KE}"),
+    ] {
+        page.shows("dialog[open]", words);
+    }
+    page.click("dialog .strip .issued");
+    page.shows("dialog[open]", "Measured on v1.25.");
+    page.browser.eval("history.back()");
+    page.shows("dialog[open]", "Measured on v1.24.");
+
+    page.open("");
+    page.click("[data-purpose=user] [data-column='eks-documented-1.22']");
+    for words in ["✗ no", "Documented, not measured", "Log in with IAM", "issues/1604"] {
+        page.shows("dialog[open]", words);
+    }
+    assert_eq!(
+        page.browser.eval("location.hash"),
+        "#overview?purpose=user&column=eks-documented-1.22"
+    );
+    page.open("#overview?purpose=user");
+    page.shows("dialog[open] .stacks", "kOps △ depends");
+
+    page.open("#timeline");
+    page.shows("#timeline", "From 1.25 the kubelet signers no longer need key encipherment.");
+    page.open("#nowhere?case=%&column=__proto__&purpose=constructor");
+    page.shows("#first-view", "User certificate");
+    assert_eq!(page.count("dialog[open]"), 0);
+    page.was_quiet();
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_keyboard_reaches_everything() {
+    let mut page = Page::of(desk_with(&["1.24", "1.25"]));
+    page.open("");
+    let reached = (0..10).any(|_| page.press(&["Tab"]).starts_with("#overview?purpose=user"));
+    assert!(reached, "Tab never reaches the table");
+    let cell = "#overview?purpose=webhook&column=upstream-1.25";
+    assert_eq!(page.press(&["ArrowRight", "ArrowRight", "ArrowDown"]), cell);
+    page.press(&["Enter"]);
+    page.shows("dialog[open]", "Webhook serving certificate on Kubernetes 1.25");
+    page.press(&["Escape"]);
+    eventually(|| (page.browser.eval("location.hash") == "#overview").then_some(()));
+    assert_eq!(page.press(&[]), cell);
+    assert!(page.press(&["End"]).contains("column=talos"));
+    assert!(!page.press(&["Tab"]).contains("purpose="), "the table is more than one tab stop");
+
+    page.press(&["/", "p", "5", "2", "1"]);
+    assert_eq!(page.rows(), ["keys/v1/p521", "keys/v1beta1/p521"]);
+    assert!((0..15).any(|_| page.press(&["Tab"]).contains("case=keys/v1/p521")));
+    page.press(&["ArrowDown", "Enter"]);
+    page.shows("dialog[open]", "keys/v1beta1/p521 on Kubernetes 1.24");
+    page.was_quiet();
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_first_view_reads_without_scripts_in_the_dark_and_on_a_phone() {
+    let mut page = Page::of(desk_with(&["1.24", "1.25"]));
+    let background = "getComputedStyle(document.body).backgroundColor";
+    let backgrounds = ["light", "dark"].map(|scheme| {
+        let media = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
+        page.browser.call("Emulation.setEmulatedMedia", media);
+        page.open("");
+        page.browser.eval(background)
+    });
+    assert_ne!(backgrounds[0], backgrounds[1]);
+
+    page.browser.resize(360, 740);
+    for view in ["#overview", "#matrix", "#timeline", "#sources", "#overview?purpose=user"] {
+        page.open(view);
+        assert_eq!(page.browser.eval("document.documentElement.scrollWidth"), 360, "{view}");
+    }
+
+    page.browser.call("Emulation.setScriptExecutionDisabled", json!({"value": true}));
+    page.open("");
+    page.shows("#matrix", "needs JavaScript");
+    page.shows("#first-view thead", "Kubernetes 1.25 measured 20");
+    page.shows("[data-purpose=no-key-encipherment]", "✗ no ✓ yes");
+    page.shows("[data-purpose=user] [href$='issues/1604'][data-column$='1.22']", "✗ no");
+    page.shows("#overview", "△ depends, kOps: Only where");
+    page.shows("#timeline", "no longer need key encipherment");
+    page.was_quiet();
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn foreign_words_stay_text_in_the_browser() {
+    let mut page = Page::of(hostile_desk());
+    let markup = "</script><img id=pwned src=x onerror=alert(1)>";
+    for (view, place) in [
+        ("#overview", "#first-view"),
+        ("#overview?purpose=user", "dialog[open]"),
+        ("#timeline", "#timeline"),
+        ("#sources", "#sources"),
+        ("#matrix?q=p384", "#requests tbody"),
+        ("#matrix?q=pwned", "#requests thead"),
+    ] {
+        page.open(view);
+        page.shows(place, markup);
+        assert_eq!(page.count("#pwned, img, svg, [href^='https://x.invalid']"), 0, "{view}");
+    }
+    page.click("#requests .simulated.failed");
+    page.shows("dialog[open] blockquote", markup);
+    page.shows("dialog[open] pre", &format!("csrprobe run --context YOUR-CONTEXT --only {USER}"));
+    assert_eq!(page.count("#pwned, img, svg"), 0);
+    page.was_quiet();
+}
+
+/// The page of a folder's reports, and a browser for it.
+struct Page {
+    browser: Chromium,
+    file: PathBuf,
+    desk: Desk,
+}
+
+impl Page {
+    fn of(desk: Desk) -> Self {
+        desk.run("table . --format html --out page.html").exits(0);
+        Self { browser: Chromium::start(), file: desk.path("page.html"), desk }
+    }
+
+    fn open(&mut self, fragment: &str) {
+        self.browser.open(&self.file, fragment);
+    }
+
+    #[track_caller]
+    fn click(&mut self, selector: &str) {
+        self.browser.eval(&format!("document.querySelector({selector:?}).click()"));
+    }
+
+    fn choose(&mut self, filter: &str, value: &str) {
+        let chosen = self.browser.eval(&format!(
+            "{{ const select = document.forms.filters.elements.{filter};
+                select.value = {value:?};
+                select.dispatchEvent(new Event('input', {{ bubbles: true }}));
+                select.value }}"
+        ));
+        assert_eq!(chosen, value, "{filter} has no such choice");
+    }
+
+    /// Returns where the link that then has the focus leads.
+    fn press(&mut self, keys: &[&str]) -> String {
+        for &key in keys {
+            let (code, text) = match key {
+                "Tab" => (9, ""),
+                "Enter" => (13, "\r"),
+                "Escape" => (27, ""),
+                _ => (0, if key.len() == 1 { key } else { "" }),
+            };
+            for kind in ["keyDown", "keyUp"] {
+                let event =
+                    json!({"type": kind, "key": key, "windowsVirtualKeyCode": code, "text": text});
+                self.browser.call("Input.dispatchKeyEvent", event);
+            }
+        }
+        let link = self.browser.eval("document.activeElement.getAttribute('href')");
+        link.as_str().unwrap_or_default().to_owned()
+    }
+
+    fn count(&mut self, selector: &str) -> Value {
+        self.browser.eval(&format!("document.querySelectorAll({selector:?}).length"))
+    }
+
+    fn rows(&mut self) -> Vec<Value> {
+        let rows =
+            "Array.from(document.querySelectorAll('[data-case]'), (row) => row.dataset.case)";
+        self.browser.eval(rows).as_array().unwrap().clone()
+    }
+
+    /// Waits until an element is visible and holds `words`.
+    #[track_caller]
+    fn shows(&mut self, selector: &str, words: &str) {
+        let text = format!(
+            "{{ const it = document.querySelector({selector:?}); it?.checkVisibility() ? it.innerText : '' }}"
+        );
+        let mut seen = String::new();
+        let is_shown = (0..600).any(|_| {
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            seen = unwrapped(self.browser.eval(&text).as_str().unwrap());
+            seen.contains(words)
+        });
+        assert!(is_shown, "no `{words}` in {selector}: {seen}");
+    }
+
+    /// Nothing was thrown, logged or blocked, and nothing was fetched but the page itself.
+    #[track_caller]
+    fn was_quiet(&self) {
+        for event in &self.browser.events {
+            let url = event["params"]["request"]["url"].as_str();
+            let is_own = |url: &str| url.ends_with("/page.html") || url.starts_with("data:");
+            assert!(url.is_none_or(is_own), "{event}");
+            let loud =
+                ["Runtime.exceptionThrown", "Log.entryAdded", "Page.javascriptDialogOpening"];
+            assert!(!loud.iter().any(|method| event["method"] == *method), "{event}");
+        }
+    }
+}
