@@ -8,6 +8,7 @@ mod fact;
 mod finding;
 mod notes;
 mod purpose;
+mod remark;
 mod verdict;
 
 pub(crate) use account::{Account, Reason, passes_validation};

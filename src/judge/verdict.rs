@@ -1,15 +1,14 @@
-//! Holds each result of a report against upstream's rules, or against a baseline.
+//! A whole report, judged: a verdict for each case, the findings, and how things stand.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::cause::Cause;
-use super::fact::{Direction, Fact, Opinion};
+use super::fact::Direction;
 use super::finding::{Finding, Findings};
-use super::notes::notes;
-use super::{Answer, Baseline, Diff, Status, baseline, judged_as, known, upstream_turns_away};
-use crate::model::{Outcome, Requester};
+use super::remark::{Judge, Remark};
+use super::{Answer, Baseline, Diff, Status};
 use crate::report::{CaseResult, Report};
-use crate::rules::{Expectation, Rule};
+use crate::rules::Rule;
 use crate::suite::Catalog;
 
 /// What a result means. The gravest comes first.
@@ -58,22 +57,6 @@ pub(crate) struct Judged<'a> {
     pub(crate) explanation: String,
 }
 
-/// One thing to say of a result.
-struct Remark {
-    verdict: Verdict,
-    cause: Cause,
-    seen: Option<String>,
-}
-
-/// The state of judging one report.
-struct Judge<'a> {
-    report: &'a Report,
-    catalog: &'a Catalog,
-    accepted: Option<&'a [Rule]>,
-    /// Each rule of the baseline that applied to a result, and whether it was ever needed.
-    needed: BTreeMap<*const Rule, bool>,
-}
-
 impl<'a> Judgement<'a> {
     pub(crate) fn of(
         report: &'a Report,
@@ -85,48 +68,20 @@ impl<'a> Judgement<'a> {
             Some(Baseline::Report(old)) => (None, Some(Diff::of(old, report, catalog))),
             None => (None, None),
         };
-        let mut regressions = BTreeMap::new();
-        for change in diff.iter().flat_map(|diff| diff.with(Direction::Regression)) {
-            regressions.extend(change.cases.iter().map(|id| (id.as_str(), change)));
-        }
+        let against_report = diff.as_ref().map(Comparison::of);
 
-        let mut judge = Judge { report, catalog, accepted, needed: BTreeMap::new() };
+        let mut judge = Judge::new(report, catalog, accepted);
         let (mut findings, mut cases) = (Findings::new(), Vec::new());
         for result in &report.results {
             let mut remarks = judge.remarks(result);
-            for remark in
-                remarks.iter_mut().filter(|remark| diff.is_some() && remark.verdict.is_difference())
-            {
-                remark.verdict = Verdict::Accepted;
+            let regression = against_report
+                .as_ref()
+                .and_then(|comparison| comparison.overrule(result, &mut remarks));
+            cases.push(Judged::of(result, regression.iter().chain(&remarks)));
+            for Remark { verdict, cause, seen } in remarks {
+                findings.add(verdict, cause, seen, result);
             }
-            let untried = (result.outcome == Outcome::Skipped).then_some(Verdict::Skipped);
-            let mut verdict = remarks
-                .iter()
-                .map(|remark| remark.verdict)
-                .chain(untried)
-                .min()
-                .unwrap_or(Verdict::AsExpected);
-            let mut explanation = remarks
-                .iter()
-                .find(|remark| remark.verdict == verdict)
-                .map(Remark::explanation)
-                .unwrap_or_default();
-            match regressions.get(result.id.as_str()) {
-                Some(change) => {
-                    verdict = verdict.min(Verdict::Differs);
-                    explanation = format!(
-                        "Worse than the baseline: {}\n{}",
-                        change.headline,
-                        change.fix.as_deref().unwrap_or_default()
-                    );
-                }
-                None => remarks.into_iter().for_each(|Remark { verdict, cause, seen }| {
-                    findings.add(verdict, cause, seen, result)
-                }),
-            }
-            cases.push(Judged { result, verdict, explanation });
         }
-        let is_stale = |rule: &&Rule| judge.needed.get(&std::ptr::from_ref(*rule)) == Some(&false);
         Self {
             report,
             cases,
@@ -137,7 +92,7 @@ impl<'a> Judgement<'a> {
                 .filter_map(|purpose| Answer::measured(purpose, report))
                 .collect(),
             has_baseline: baseline.is_some(),
-            stale: accepted.into_iter().flatten().filter(is_stale).collect(),
+            stale: judge.stale(),
             diff,
         }
     }
@@ -164,115 +119,57 @@ impl<'a> Judgement<'a> {
     }
 }
 
+impl<'a> Judged<'a> {
+    /// The gravest remark decides.
+    fn of<'r>(result: &'a CaseResult, remarks: impl Iterator<Item = &'r Remark>) -> Self {
+        let gravest = remarks.min_by_key(|remark| remark.verdict);
+        let verdict = gravest.map_or(Verdict::AsExpected, |remark| remark.verdict);
+        Self { result, verdict, explanation: gravest.map(Remark::explanation).unwrap_or_default() }
+    }
+}
+
+/// A diff against a baseline report, by case.
+struct Comparison<'a> {
+    regressions: BTreeMap<&'a str, &'a Finding<Direction>>,
+    not_compared: BTreeSet<&'a str>,
+}
+
+impl<'a> Comparison<'a> {
+    fn of(diff: &'a Diff) -> Self {
+        let by_case = |change: &'a Finding<Direction>| {
+            change.cases.iter().map(move |id| (id.as_str(), change))
+        };
+        Self {
+            regressions: diff.with(Direction::Regression).flat_map(by_case).collect(),
+            not_compared: diff.not_compared.values().flatten().map(String::as_str).collect(),
+        }
+    }
+
+    /// Takes the weight off differences from upstream, and returns the case's regression, if any.
+    fn overrule(&self, result: &CaseResult, remarks: &mut Vec<Remark>) -> Option<Remark> {
+        let Some(change) = self.regressions.get(result.id.as_str()) else {
+            let compared = !self.not_compared.contains(result.id.as_str());
+            for remark in remarks.iter_mut().filter(|remark| remark.verdict.is_difference()) {
+                remark.verdict = if compared { Verdict::Accepted } else { Verdict::Information };
+            }
+            return None;
+        };
+        // The diff itself shows the cause.
+        remarks.retain(|remark| remark.verdict == Verdict::Inconclusive);
+        let headline = format!("Worse than the baseline: {}", change.headline);
+        let cause = Cause {
+            headline,
+            meaning: change.meaning.clone(),
+            fix: change.fix.clone(),
+            ..Cause::default()
+        };
+        Some(Remark { verdict: Verdict::Differs, cause, seen: None })
+    }
+}
+
 impl Verdict {
     /// Whether it makes a run exit 1.
     pub fn is_difference(self) -> bool {
         matches!(self, Self::Differs | Self::KnownDifference)
-    }
-}
-
-impl Judge<'_> {
-    fn remarks(&mut self, result: &CaseResult) -> Vec<Remark> {
-        let plain = |verdict, headline: &str| Remark {
-            verdict,
-            cause: Cause { headline: headline.to_owned(), ..Cause::default() },
-            seen: None,
-        };
-        if result.outcome == Outcome::Error {
-            return vec![plain(Verdict::Inconclusive, &result.message)];
-        }
-        let upstream =
-            Expectation::of(&self.catalog.rules, &result.request, judged_as(self.report));
-        if upstream_turns_away(result, &upstream) {
-            return Vec::new();
-        }
-        let mut remarks: Vec<_> = Fact::all(result)
-            .iter()
-            .filter_map(|fact| self.remark(fact, result, &upstream))
-            .collect();
-        let departs = !remarks.is_empty();
-        if let (None, Some(why)) = (result.login, &result.login_message) {
-            remarks.push(plain(Verdict::Inconclusive, why));
-        }
-        if result.outcome == Outcome::Skipped && !departs {
-            remarks.push(plain(Verdict::Skipped, &result.message));
-        }
-        let notes =
-            notes(result, self.report).into_iter().filter(|note| !departs || note.rank == 0);
-        remarks.extend(notes.map(|cause| Remark {
-            verdict: Verdict::AsExpected,
-            cause,
-            seen: None,
-        }));
-        remarks
-    }
-
-    /// `None` if the fact is as upstream has it, and no worse than the baseline.
-    fn remark(
-        &mut self,
-        fact: &Fact,
-        result: &CaseResult,
-        upstream: &Expectation,
-    ) -> Option<Remark> {
-        let request = &result.request;
-        let opinion = fact.opinion(upstream, request);
-        let departure =
-            opinion.as_ref().and_then(|Opinion { rule, instead }| Some((*rule, instead.as_ref()?)));
-        let accepted = self.accepted.and_then(|rules| {
-            baseline::opinion(
-                rules,
-                fact,
-                departure.map(|(_, instead)| instead),
-                result,
-                self.report.minor(),
-            )
-        });
-        if let Some(Opinion { rule, instead }) = &accepted
-            && *fact != Fact::Outcome(Outcome::Admitted)
-        {
-            *self.needed.entry(std::ptr::from_ref(*rule)).or_default() |=
-                instead.is_none() && departure.is_some();
-        }
-        let is_worse_than =
-            |before: &Fact| before.direction_to(fact, result) == Some(Direction::Regression);
-        let worse = accepted.as_ref().and_then(|Opinion { rule, instead }| {
-            Some((*rule, instead.as_ref().filter(|before| is_worse_than(before))?))
-        });
-
-        let (rule, instead) = worse.or(departure)?;
-        let known = known(fact, result, self.report, self.catalog);
-        // Managed clusters join nodes in other ways.
-        let held_to_it = fact.opinion(&upstream.binding(), request).is_some()
-            && (request.requester == Requester::Runner
-                || self.report.cluster.token_bootstrap
-                || (request.is_privileged() && is_worse_than(instead)));
-        let verdict = match () {
-            () if worse.is_some() => Verdict::Differs,
-            () if accepted.is_some() => Verdict::Accepted,
-            () if !held_to_it => Verdict::Information,
-            () if self.accepted.is_some() && !is_worse_than(instead) => Verdict::Information,
-            () if known.is_some() => Verdict::KnownDifference,
-            () => Verdict::Differs,
-        };
-        let mut cause =
-            Cause::of(fact, instead, departure.map_or(rule, |(rule, _)| rule), result, self.report);
-        if let Some((distribution, known)) = known {
-            cause.add_knowledge(distribution, known);
-        }
-        let against = if worse.is_some() { "baseline" } else { "upstream" };
-        Some(Remark { verdict, cause, seen: Some(format!("{fact} ({against}: {instead})")) })
-    }
-}
-
-impl Remark {
-    fn explanation(&self) -> String {
-        let Cause { headline, meaning, fix, .. } = &self.cause;
-        let seen = self.seen.iter().map(|seen| format!("Seen: {seen}"));
-        let lines = [headline.clone()]
-            .into_iter()
-            .chain(seen)
-            .chain([meaning.clone()])
-            .chain(fix.iter().map(|fix| format!("Fix: {fix}")));
-        lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
     }
 }
