@@ -13,5 +13,6 @@ mod install;
 mod known_failures;
 mod other_setups;
 mod real_kind;
+mod recipes;
 mod table;
 mod upgrade;
