@@ -19,6 +19,7 @@ mod cluster;
 pub mod harness;
 mod input;
 mod judge;
+mod manifest;
 mod model;
 mod pki;
 mod plan;

@@ -1,11 +1,13 @@
 //! The command line: one file a command, and all printing, signals and exit codes.
 
 mod baseline;
+mod check;
 mod cleanup;
 mod confirm;
 mod destination;
 mod diff;
 mod exit;
+mod explain;
 mod interrupt;
 mod lab;
 mod manual;
@@ -32,7 +34,7 @@ use self::exit::{Done, Failure};
 const AFTER_HELP: &str = "\
 Exit codes:
   0         everything is as expected
-  1         a difference or a regression
+  1         a difference or a regression; for check, a request that would not be issued
   2         bad usage, an unreadable input or an empty selection
   3         something could not be tested, or was left behind
   130, 143  interrupted, after cleaning up";
@@ -51,6 +53,10 @@ enum Command {
     Run(Box<run::Args>),
     /// List what a run would send, or print the role that it needs
     Plan(plan::Args),
+    /// Predict what becomes of your own manifests, on a version, a distribution or a cluster
+    Check(Box<check::Args>),
+    /// Say why a cluster's existing requests are pending, stalled, failed or denied
+    Explain(Box<explain::Args>),
     /// Compare two reports: what stopped working, and what started
     Diff(diff::Args),
     /// Make a compatibility table of reports and the documented distributions
@@ -80,6 +86,8 @@ pub fn main() -> ExitCode {
     exit::code(match cli.command {
         Command::Run(args) => block_on(run::main(*args)),
         Command::Plan(args) => plan::main(&args),
+        Command::Check(args) => check::main(&args),
+        Command::Explain(args) => block_on(explain::main(*args)),
         Command::Diff(args) => diff::main(&args),
         Command::Table(args) => table::main(&args),
         Command::Verify(args) => verify::main(&args),

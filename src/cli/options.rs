@@ -134,7 +134,7 @@ impl PaceArgs {
 }
 
 /// A parser that lists its values in help and suggests the nearest.
-fn one_of<T>(values: &'static [T]) -> impl TypedValueParser<Value = T>
+pub(super) fn one_of<T>(values: &'static [T]) -> impl TypedValueParser<Value = T>
 where
     T: Display + FromStr<Err: std::error::Error + Send + Sync> + Clone + Send + Sync + 'static,
 {

@@ -53,6 +53,7 @@ pub(super) async fn main(args: Args) -> Done {
         distributions: &catalog.distributions,
         options,
         yes: args.yes,
+        selectable: true,
         parallel: args.parallel.into(),
     };
 

@@ -29,6 +29,8 @@ pub(super) struct Session<'a> {
     pub(super) distributions: &'a [Distribution],
     pub(super) options: Options,
     pub(super) yes: bool,
+    /// Whether the command has the flags that leave cases out.
+    pub(super) selectable: bool,
     /// The most clusters at work at once.
     pub(super) parallel: usize,
 }
@@ -68,7 +70,7 @@ impl Session<'_> {
         let volumes = looked.iter().flatten().flatten().map(Prepared::volume);
         let writing: Vec<_> = volumes.filter(|volume| volume.stored > 0).collect();
         if !writing.is_empty() {
-            warn(&writing);
+            warn(&writing, self.selectable);
             let stored = count(writing.iter().map(|volume| volume.stored).sum(), "request");
             let question = format!(
                 "Create {stored} in {}, and delete them again?",
@@ -244,14 +246,17 @@ pub(super) fn unreachable(connection: &Connection, error: &ApiError) -> Failure 
     ))
 }
 
-fn warn(volumes: &[Volume]) {
+fn warn(volumes: &[Volume], selectable: bool) {
     if volumes.iter().any(|volume| volume.node_subjects > 0) {
         note("Warning:  some requests name a made-up node, which can trip security alerts.");
-        note("          --no-node-subjects leaves them out.");
+        if selectable {
+            note("          --no-node-subjects leaves them out.");
+        }
     }
     if volumes.iter().any(|volume| volume.v1beta1 > 0) {
-        note(
-            "Warning:  v1beta1 requests show in the cluster's deprecated-API metrics; --api v1 leaves them out.",
-        );
+        let way_out = if selectable { "; --api v1 leaves them out" } else { "" };
+        note(&format!(
+            "Warning:  v1beta1 requests show in the cluster's deprecated-API metrics{way_out}."
+        ));
     }
 }

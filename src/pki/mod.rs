@@ -3,12 +3,14 @@
 pub(crate) mod authority;
 mod chain;
 mod compare;
+mod flaws;
 mod handshake;
 mod request;
 mod signature;
 
 pub(crate) use chain::Bundles;
 pub(crate) use compare::{Issued, examine};
+pub(crate) use flaws::{Flaw, flaws, is_request};
 pub(crate) use handshake::handshake;
 pub(crate) use request::{Built, PrivateKey, build, read_request};
 

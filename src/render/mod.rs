@@ -1,6 +1,8 @@
 //! Turns results into text, one file a format. Pure: nothing here prints.
 
+pub(crate) mod check;
 pub(crate) mod diff;
+pub(crate) mod explain;
 pub(crate) mod fleet;
 pub(crate) mod junit;
 pub(crate) mod markdown;

@@ -38,6 +38,8 @@ pub(crate) struct Rule {
     pub(crate) expect: Expect,
     pub(crate) reason: String,
     pub(crate) fix: Option<String>,
+    /// The part of a manifest that `check` points to.
+    pub(crate) field: Option<Field>,
     pub(crate) source: Option<String>,
     pub(crate) evidence: Option<Grade>,
 }
@@ -49,6 +51,17 @@ impl Rule {
             && self.when.holds(request)
             && !self.unless.iter().any(|unless| unless.holds(request))
     }
+}
+
+/// A part of a manifest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Field {
+    Api,
+    Request,
+    Signer,
+    Usages,
+    Lifetime,
 }
 
 /// How a distribution's behaviour is known.

@@ -6,6 +6,8 @@ mod stand_in;
 mod support;
 
 mod bad_input;
+mod check;
+mod explain;
 mod fleet;
 mod healthy;
 mod in_cluster;

@@ -1,6 +1,7 @@
 //! Running the program in a folder of its own, and looking at clusters.
 
 mod api;
+mod audit;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -11,6 +12,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub use self::api::{Api, REQUESTS};
+pub use self::audit::Audit;
 
 /// The id of an ordinary user's certificate.
 pub const USER: &str = "matrix/v1/kube-apiserver-client/client/user";

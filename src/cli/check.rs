@@ -1,0 +1,172 @@
+//! `csrprobe check`.
+
+use std::path::{Path, PathBuf};
+
+use strum::VariantArray;
+
+use super::exit::{Done, Failure};
+use super::options::{self, PaceArgs};
+use super::output::{note, print};
+use super::session::Session;
+use super::target::TargetArgs;
+use crate::judge::Status;
+use crate::judge::predict::{self, Against};
+use crate::manifest::{self, Bare, Manifest};
+use crate::model::Api;
+use crate::render::check::{self as render, Checked};
+use crate::render::page::Page;
+use crate::report::Report;
+use crate::rules::NEWEST;
+use crate::runner::Options;
+use crate::suite::Catalog;
+
+/// The most clusters at work at once.
+const PARALLEL: usize = 8;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// YAML or JSON manifests, bare PEM requests, folders of them, or - for stdin
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// VERSION, DISTRIBUTION[@VERSION] or a report; repeat for several [default: the newest rules]
+    #[arg(long, value_name = "WHAT")]
+    against: Vec<String>,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Do not ask before writing to a cluster
+    #[arg(long, short)]
+    yes: bool,
+    /// Take the target for this distribution, such as eks, instead of detecting it
+    #[arg(long, value_name = "NAME")]
+    distribution: Option<String>,
+    #[command(flatten)]
+    bare: BareArgs,
+    #[command(flatten)]
+    targets: TargetArgs,
+    #[command(flatten)]
+    pace: PaceArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "For a bare PEM request")]
+struct BareArgs {
+    /// Its spec.signerName
+    #[arg(long, value_name = "NAME", requires = "usages")]
+    signer: Option<String>,
+    /// Its spec.usages, such as 'digital signature,client auth'
+    #[arg(long, value_name = "LIST", value_delimiter = ',', requires = "signer")]
+    usages: Vec<String>,
+    /// Its spec.expirationSeconds
+    #[arg(long, value_name = "N", requires = "signer")]
+    expiration_seconds: Option<i32>,
+    /// Its version of certificates.k8s.io [default: v1]
+    #[arg(long, value_parser = options::one_of(Api::VARIANTS), requires = "signer")]
+    api: Option<Api>,
+}
+
+/// How a result is printed.
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub(super) enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+/// Something to check against, under the name that results give it.
+type Named<'a> = (String, Against<'a>);
+
+pub(super) fn main(args: &Args) -> Done {
+    let catalog = Catalog::built_in();
+    let mut all =
+        args.against.iter().map(|text| against(text, catalog)).collect::<Result<Vec<_>, _>>()?;
+    let manifests =
+        manifest::read(&args.files, args.bare.given().as_ref()).map_err(Failure::usage)?;
+    let mut status = Status::AsExpected;
+    if args.targets.is_given() {
+        status = super::block_on(try_live(args, &manifests, catalog, &mut all))?;
+    } else if args.distribution.is_some() {
+        return Err(Failure::usage("--distribution describes a target; offline, use --against"));
+    } else if all.is_empty() {
+        all.push((NEWEST.to_string(), Against::Version(NEWEST)));
+    }
+    if all.is_empty() {
+        return Ok(status);
+    }
+
+    let answers = |manifest| {
+        let answer = |against| predict::predict(manifest, against, catalog);
+        all.iter().map(|(name, against)| (name.as_str(), answer(against))).collect()
+    };
+    let checked: Vec<_> =
+        manifests.iter().map(|manifest| Checked { manifest, answers: answers(manifest) }).collect();
+    print(&match args.format {
+        Format::Text => render::text(&checked),
+        Format::Json => render::json(&checked),
+    })?;
+    let statuses = checked.iter().flat_map(|one| &one.answers).map(|(_, answer)| answer.status());
+    Ok(statuses.fold(status, Status::max))
+}
+
+fn against<'a>(text: &str, catalog: &'a Catalog) -> Result<Named<'a>, Failure> {
+    let rules = Against::rules(text, catalog)
+        .map_err(|cause| Failure::usage(format!("--against: {cause}")))?;
+    let against = match rules {
+        Some(rules) => rules,
+        None => Against::Report(Box::new(Report::read(Path::new(text)).map_err(Failure::usage)?)),
+    };
+    Ok((text.to_owned(), against))
+}
+
+/// Runs the manifests' stand-ins on each target, and adds what it did to `all`.
+async fn try_live<'a>(
+    args: &Args,
+    manifests: &[Manifest],
+    catalog: &'a Catalog,
+    all: &mut Vec<Named<'a>>,
+) -> Done {
+    let distribution = options::distribution(args.distribution.as_deref(), catalog)?;
+    let targets = args.targets.targets()?;
+    let session = Session {
+        cases: &predict::stand_ins(manifests),
+        distributions: &catalog.distributions,
+        options: Options { distribution, ..args.pace.options() },
+        yes: args.yes,
+        selectable: false,
+        parallel: PARALLEL,
+    };
+    let mut notice = Page::default();
+    notice.wrapped("", predict::STAND_INS);
+    note(notice.finish().trim_end());
+
+    let mut ended = Vec::new();
+    session.run(&targets, |index, report| ended.push((index, report))).await?;
+    ended.sort_by_key(|(index, _)| *index);
+    let mut status = Status::AsExpected;
+    for (target, (_, report)) in std::iter::zip(&targets, ended) {
+        match report {
+            Ok(report) => {
+                if !report.run.complete || report.run.left_behind > 0 {
+                    status = Status::Untested;
+                }
+                all.push((target.name.clone(), Against::Live(Box::new(report))));
+            }
+            Err(failure @ Failure::Usage(_)) => return Err(failure),
+            Err(failure) => {
+                note(&format!("error: {}", failure.message()));
+                status = Status::Untested;
+            }
+        }
+    }
+    Ok(status)
+}
+
+impl BareArgs {
+    fn given(&self) -> Option<Bare> {
+        Some(Bare {
+            api: self.api.unwrap_or(Api::V1),
+            signer: self.signer.clone()?,
+            usages: self.usages.iter().map(|usage| usage.trim().to_owned()).collect(),
+            lifetime_seconds: self.expiration_seconds.map(i64::from),
+        })
+    }
+}

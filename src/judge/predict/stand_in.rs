@@ -1,0 +1,74 @@
+//! Requests of the same shape as the user's, which are harmless if issued.
+//!
+//! The user's own is never sent: it would mint a credential for whoever holds its key.
+
+use std::collections::HashSet;
+
+use crate::manifest::Manifest;
+use crate::model::{Case, KeyType, Minor, RUN, Request};
+
+/// What is changed, for the user to read.
+pub(crate) const STAND_INS: &str = "Your own requests are not sent. Each is tried as a stand-in of \
+    the same shape, with a throwaway key, a lifetime of at most 600 s and made-up names that keep \
+    prefixes such as system:node:. One with a reserved name, such as system:masters, goes by dry run.";
+
+/// One case for each shape among the manifests that a server could read.
+pub(crate) fn stand_ins(manifests: &[Manifest]) -> Vec<Case> {
+    let readable = manifests.iter().filter(|manifest| !super::is_damaged(manifest, Minor(0)));
+    let mut seen = HashSet::new();
+    let shapes = readable.map(|manifest| stand_in(&manifest.request));
+    (shapes.filter(|shape| seen.insert(shape.clone())).enumerate())
+        .map(|(index, request)| Case { id: format!("check/{}", index + 1), request })
+        .collect()
+}
+
+pub(super) fn stand_in(own: &Request) -> Request {
+    let made_up = format!("csrprobe-{RUN}");
+    let common_name = match own.common_name.as_str() {
+        name if name.starts_with("system:node:") => format!("system:node:{made_up}"),
+        name if name.starts_with("system:serviceaccount:") => {
+            format!("system:serviceaccount:{made_up}:{made_up}")
+        }
+        name if name.is_empty() || is_reserved(name) => name.to_owned(),
+        _ => made_up.clone(),
+    };
+    let mut organizations: Vec<_> =
+        own.organizations.iter().filter(|group| is_reserved(group)).cloned().collect();
+    if organizations.len() < own.organizations.len() {
+        organizations.push(made_up.clone());
+    }
+    let san = |kind: String| match kind.as_str() {
+        "ip" => "ip:192.0.2.1".to_owned(),
+        "email" => format!("email:{made_up}@{RUN}.invalid"),
+        "uri" => format!("uri:spiffe://{RUN}.invalid/{made_up}"),
+        _ => format!("dns:{made_up}.invalid"),
+    };
+    let usual = Request::new(own.api, own.signer(), own.usages());
+    let mut request = Request {
+        usages: own.usages.clone(),
+        common_name,
+        organizations,
+        sans: own.san_kinds().into_iter().map(san).collect(),
+        key: if own.key == KeyType::Other { usual.key } else { own.key },
+        lifetime_seconds: own.lifetime_seconds.into_iter().chain(usual.lifetime_seconds).min(),
+        ca: own.ca,
+        name_prefix: if has_node_prefix(own) {
+            "csr-".to_owned()
+        } else {
+            usual.name_prefix.clone()
+        },
+        ..usual
+    };
+    request.dry_run = !request.is_harmless();
+    request
+}
+
+/// Whether Kubernetes or an installer may give the name a meaning, which a made-up one would lose.
+pub(super) fn is_reserved(name: &str) -> bool {
+    ["system:", "kubeadm:", "eks:"].iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether the object is named as kubelets name theirs, which some signers look at.
+fn has_node_prefix(request: &Request) -> bool {
+    request.name_prefix.starts_with("csr-")
+}

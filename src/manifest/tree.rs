@@ -1,0 +1,264 @@
+//! YAML and JSON as a tree that knows its lines, typed as kubectl types it (YAML 1.1).
+//!
+//! It is built from the parser's events, since serde keeps neither the line of a key nor whether a
+//! scalar was quoted. An alias shares its node, so none is ever expanded.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use serde::de::IgnoredAny;
+use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, Tag};
+
+use super::Misread;
+
+/// How a syntax error's cause starts.
+pub(super) const INVALID: &str = "not valid ";
+const DEEPEST: usize = 100;
+/// Per document. What an alias stands for counts each time that it is used.
+const MOST_NODES: usize = 5_000_000;
+const MOST_TEXT: usize = 128 << 20;
+
+#[derive(Clone, Debug)]
+pub(super) struct Node {
+    pub(super) line: usize,
+    pub(super) value: Value,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Value {
+    Null,
+    Bool,
+    Number(f64),
+    Text(Rc<str>),
+    List(Rc<[Node]>),
+    Map(Rc<[Entry]>),
+    /// `{{ ... }}`, which YAML reads as a map whose key is a map.
+    Template,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Entry {
+    pub(super) key: Rc<str>,
+    /// Its `line` is the key's.
+    pub(super) node: Node,
+    /// It came in through `<<`.
+    pub(super) merged: bool,
+}
+
+impl Node {
+    pub(super) fn entries(&self) -> &[Entry] {
+        match &self.value {
+            Value::Map(entries) => entries,
+            _ => &[],
+        }
+    }
+
+    /// The last of that key counts, and null is the same as absent.
+    pub(super) fn get(&self, key: &str) -> Option<&Self> {
+        self.written(key).filter(|node| !matches!(node.value, Value::Null))
+    }
+
+    /// Like [`Self::get`], null included.
+    pub(super) fn written(&self, key: &str) -> Option<&Self> {
+        self.entries().iter().rfind(|entry| &*entry.key == key).map(|entry| &entry.node)
+    }
+
+    pub(super) fn text(&self) -> Option<&str> {
+        match &self.value {
+            Value::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub(super) fn items(&self) -> Option<&[Self]> {
+        match &self.value {
+            Value::List(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    /// The line of the first template action in it.
+    pub(super) fn template(&self) -> Option<usize> {
+        match &self.value {
+            Value::Template => Some(self.line),
+            Value::List(items) => items.iter().find_map(Self::template),
+            Value::Map(entries) => entries.iter().find_map(|entry| entry.node.template()),
+            _ => None,
+        }
+    }
+}
+
+/// Hands over each document of a YAML file, or each value of a stream of JSON.
+pub(super) fn each_document(
+    text: &str,
+    mut each: impl FnMut(&Node) -> Result<(), Misread>,
+) -> Result<(), Misread> {
+    if !text.trim_start().starts_with('{') {
+        return build(text, 0, &mut each);
+    }
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    let (mut start, mut lines) = (0, 0);
+    while let Some(value) = values.next() {
+        if let Err(error) = value {
+            // YAML's flow style starts the same way.
+            let not_json = Misread::new(error.line(), format!("{INVALID}JSON: {error}"));
+            return build(&text[start..], lines, &mut each).map_err(|misread| {
+                if misread.cause.starts_with(INVALID) { not_json } else { misread }
+            });
+        }
+        let json = &text[start..values.byte_offset()];
+        build(json, lines, &mut each)?;
+        (start, lines) = (values.byte_offset(), lines + json.matches('\n').count());
+    }
+    Ok(())
+}
+
+fn build(
+    text: &str,
+    lines_before: usize,
+    each: &mut impl FnMut(&Node) -> Result<(), Misread>,
+) -> Result<(), Misread> {
+    let mut options = Options::default();
+    options.set_emit_comments(false);
+    let mut builder = Builder::default();
+    for event in Parser::new_from_str_with_options(text, options) {
+        let (event, span) = event.map_err(|error| {
+            let cause = format!("{INVALID}YAML: {}", error.info());
+            Misread::new(lines_before + error.marker().line(), cause)
+        })?;
+        if let Some(document) = builder.take(event, lines_before + span.start.line())? {
+            each(&document)?;
+            builder = Builder::default();
+        }
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Builder {
+    open: Vec<Open>,
+    anchors: HashMap<usize, (Node, Size)>,
+}
+
+/// A list or map whose end has not come. A map's children are its keys and values in turn.
+struct Open {
+    line: usize,
+    anchor: usize,
+    children: Vec<Node>,
+    size: Size,
+}
+
+/// How large a node would be with its aliases written out.
+#[derive(Clone, Copy, Default)]
+struct Size {
+    nodes: usize,
+    text: usize,
+    depth: usize,
+}
+
+impl Builder {
+    /// Returns a document when its last event has come.
+    fn take(&mut self, event: Event, line: usize) -> Result<Option<Node>, Misread> {
+        let too_deep = || Misread::new(line, format!("nested more than {DEEPEST} levels deep"));
+        let (node, size, anchor) = match event {
+            Event::SequenceStart(_, anchor, _) | Event::MappingStart(_, anchor, _) => {
+                self.open.push(Open { line, anchor, children: Vec::new(), size: Size::default() });
+                return if self.open.len() > DEEPEST { Err(too_deep()) } else { Ok(None) };
+            }
+            Event::SequenceEnd | Event::MappingEnd => {
+                let Some(Open { line, anchor, children, size }) = self.open.pop() else {
+                    return Ok(None);
+                };
+                let value = match event {
+                    Event::MappingEnd => map(children),
+                    _ => Value::List(children.into()),
+                };
+                (Node { line, value }, Size { depth: size.depth + 1, ..size }, anchor)
+            }
+            Event::Scalar(text, style, anchor, tag) => {
+                let size = Size { text: text.len(), ..Size::default() };
+                (Node { line, value: scalar(&text, style, tag.as_deref()) }, size, anchor)
+            }
+            Event::Alias(anchor) => match self.anchors.get(&anchor) {
+                Some((node, size)) => (Node { line, ..node.clone() }, *size, 0),
+                None => return Err(Misread::new(line, "an alias is used inside its own anchor")),
+            },
+            _ => return Ok(None),
+        };
+        if anchor != 0 {
+            self.anchors.insert(anchor, (node.clone(), size));
+        }
+        let Some(parent) = self.open.last_mut() else { return Ok(Some(node)) };
+        parent.children.push(node);
+        parent.size.nodes += size.nodes + 1;
+        parent.size.text += size.text;
+        parent.size.depth = parent.size.depth.max(size.depth);
+        if parent.size.nodes > MOST_NODES || parent.size.text > MOST_TEXT {
+            let cause = "the document is too large, counting what its aliases stand for";
+            return Err(Misread::new(line, cause));
+        }
+        if size.depth > DEEPEST { Err(too_deep()) } else { Ok(None) }
+    }
+}
+
+fn map(children: Vec<Node>) -> Value {
+    let mut entries = Vec::new();
+    let mut children = children.into_iter();
+    while let (Some(key), Some(node)) = (children.next(), children.next()) {
+        let name: Rc<str> = match key.value {
+            Value::Text(name) => name,
+            Value::Number(number) => number.to_string().into(),
+            Value::Bool => "true".into(),
+            Value::Null => "null".into(),
+            Value::List(_) | Value::Map(_) | Value::Template => return Value::Template,
+        };
+        if &*name == "<<" {
+            let sources = node.items().unwrap_or(std::slice::from_ref(&node));
+            let merged = sources.iter().rev().flat_map(Node::entries);
+            entries.extend(merged.map(|entry| Entry { merged: true, ..entry.clone() }));
+        } else {
+            entries.push(Entry { key: name, node: Node { line: key.line, ..node }, merged: false });
+        }
+    }
+    Value::Map(entries.into())
+}
+
+fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Value {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    match tag.and_then(Tag::core_suffix) {
+        _ if tag.is_some_and(|tag| {
+            tag.is_yaml_core_schema_tag("binary") || tag.suffix() == "binary"
+        }) =>
+        {
+            let bytes = BASE64_STANDARD.decode(text.replace(char::is_whitespace, ""));
+            return Value::Text(String::from_utf8_lossy(&bytes.unwrap_or_default()).into());
+        }
+        Some("str") => return Value::Text(text.into()),
+        None if style != ScalarStyle::Plain => return Value::Text(text.into()),
+        _ => {}
+    }
+    match text {
+        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
+        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => {
+            Value::Bool
+        }
+        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => {
+            Value::Bool
+        }
+        _ => number(text).map_or_else(|| Value::Text(text.into()), Value::Number),
+    }
+}
+
+/// With YAML 1.1's forms: `86_400`, `0x258`, and `0700`, which is octal.
+fn number(text: &str) -> Option<f64> {
+    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+    if !unsigned.starts_with(|first: char| first.is_ascii_digit() || first == '.') {
+        return None;
+    }
+    let digits = unsigned.replace('_', "");
+    let whole = [("0x", 16), ("0o", 8), ("0b", 2), ("0", 8)]
+        .into_iter()
+        .find_map(|(prefix, radix)| u64::from_str_radix(digits.strip_prefix(prefix)?, radix).ok());
+    let size = whole.map(|whole| whole as f64).or_else(|| digits.parse().ok())?;
+    size.is_finite().then_some(if text.starts_with('-') { -size } else { size })
+}
