@@ -134,9 +134,11 @@ async fn try_live<'a>(
         selectable: false,
         parallel: PARALLEL,
     };
-    let mut notice = Page::default();
-    notice.wrapped("", predict::STAND_INS);
-    note(notice.finish().trim_end());
+    if !session.cases.is_empty() {
+        let mut notice = Page::default();
+        notice.wrapped("", predict::STAND_INS);
+        note(notice.finish().trim_end());
+    }
 
     let mut ended = Vec::new();
     session.run(&targets, |index, report| ended.push((index, report))).await?;

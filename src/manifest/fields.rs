@@ -186,7 +186,8 @@ pub(super) fn quoted(text: &str) -> String {
 /// `text`, unless it could be a key that was pasted in the wrong place.
 pub(super) fn shown(text: &str) -> &str {
     let in_base64 = |c: char| c.is_ascii_alphanumeric() || matches!(c, '+' | '/');
-    let encoded = |run: &str| run.len() >= 40 && run.contains(char::is_uppercase);
+    // A line of PEM has 64 characters; the digest in a kubelet's `node-csr-` name has 43.
+    let encoded = |run: &str| run.len() >= 60 && run.contains(char::is_uppercase);
     match text.contains("PRIVATE KEY") || text.split(|c| !in_base64(c)).any(encoded) {
         true => "(not shown)",
         false => text,

@@ -163,6 +163,12 @@ fn a_private_key_is_never_repeated() {
 }
 
 #[test]
+fn a_kubelets_name_is_not_taken_for_a_key() {
+    let name = format!("node-csr-{}", &"aB3".repeat(15)[..43]);
+    assert_eq!(read_one(&sound().replace("sample", &name)).name, name);
+}
+
+#[test]
 fn a_bare_request_takes_its_fields_from_flags() {
     let text = fixture("requests/p256-with-text.csr");
     assert!(parsed(&text).unwrap_err().contains("needs --signer and --usages"));
