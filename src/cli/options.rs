@@ -180,11 +180,7 @@ fn qps(text: &str) -> Result<f64, String> {
 }
 
 fn bootstrap_group(text: &str) -> Result<String, String> {
-    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, ':' | '-');
-    (access::is_bootstrap_group(text) && text.chars().all(allowed) && !text.ends_with([':', '-']))
-        .then(|| text.to_owned())
-        .ok_or(
-            "a token's group is system:bootstrappers, or starts with system:bootstrappers:"
-                .to_owned(),
-        )
+    access::is_bootstrap_group(text).then(|| text.to_owned()).ok_or(
+        "a token's group is system:bootstrappers, or starts with system:bootstrappers:".to_owned(),
+    )
 }

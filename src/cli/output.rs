@@ -1,7 +1,7 @@
 //! Writing to the terminal and to files. A closed pipe is no error, and a file is never half written.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
@@ -12,6 +12,9 @@ use crate::model::words;
 /// Writes a result to stdout.
 pub(super) fn print(text: &str) -> Result<(), Failure> {
     let mut stdout = io::stdout().lock();
+    // Whatever a server or a file has said, it cannot steer a terminal.
+    let harmless = stdout.is_terminal().then(|| words::printable(text));
+    let text = harmless.as_deref().unwrap_or(text);
     match super::progress::hidden(|| {
         stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
     }) {

@@ -154,7 +154,10 @@ pub(crate) async fn bootstrap_groups(client: &Client) -> Result<BTreeSet<String>
 
 /// Whether a bootstrap token can be in this group.
 pub(crate) fn is_bootstrap_group(group: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, ':' | '-');
     group.strip_prefix(BOOTSTRAPPERS).is_some_and(|rest| rest.is_empty() || rest.starts_with(':'))
+        && group.chars().all(allowed)
+        && !group.ends_with([':', '-'])
 }
 
 async fn review(client: &Client, kind: &str, spec: Value) -> Result<bool, ApiError> {

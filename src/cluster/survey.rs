@@ -12,6 +12,7 @@ use strum::VariantArray;
 use super::{ApiError, Client};
 use crate::model::{Api, Bundle, BundleState, Minor};
 use crate::pki::{self, Bundles};
+use crate::report::Redactor;
 use crate::rules::Signals;
 
 /// The ConfigMaps that a survey reads.
@@ -43,6 +44,7 @@ pub(crate) async fn contact(client: &Client) -> Result<Server, ApiError> {
     client.connection().log_in().await?;
     let hasty = client.with_patience(FIRST_CONTACT / 2);
     let Version { git_version: version } = hasty.get("/version").await?;
+    let version = Redactor::new("", client.connection().secrets(), Vec::new()).name(&version);
     let minor = Minor::of_server(&version).ok_or_else(|| ApiError::Foreign {
         code: 200,
         excerpt: format!("its version is `{version}`"),

@@ -1,14 +1,18 @@
 //! Makes a server's words safe to print and to publish, and alike from run to run.
 
+use std::collections::HashSet;
 use std::net::IpAddr;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::CaseResult;
+use super::{CaseResult, Report};
 use crate::model::{RUN, is_documentation, words};
 
 const LONGEST_MESSAGE: usize = 600;
+const LONGEST_NAME: usize = 200;
+/// Any piece of a secret this long goes too, since an echo may be escaped or cut short.
+const PIECE: usize = 16;
 
 /// What is private whoever's it is, and what stands in for it.
 static PRIVATE: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
@@ -33,11 +37,17 @@ static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid pattern")
 });
 
+/// The authorizer names the caller, in a spelling of its own, also when nothing else would.
+static CALLER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"User "(?:[^"\\]|\\.)*""#).expect("a valid pattern"));
+
 /// Knows what is private about one run.
 #[derive(Default)]
 pub(crate) struct Redactor {
     run: String,
-    secrets: Vec<String>,
+    /// The secrets that are shorter than a piece, and every piece of the others.
+    short: Vec<String>,
+    pieces: HashSet<[u8; PIECE]>,
     names: Vec<(String, &'static str)>,
 }
 
@@ -50,12 +60,21 @@ impl Redactor {
     ) -> Self {
         names.retain(|(name, _)| !name.is_empty());
         names.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
-        let secrets = secrets.into_iter().filter(|secret| !secret.is_empty()).collect();
-        Self { run: run.to_owned(), secrets, names }
+        let pieces = secrets.iter().flat_map(|secret| secret.as_bytes().array_windows());
+        let pieces = pieces.copied().collect();
+        let short = secrets.into_iter().filter(|secret| (1..PIECE).contains(&secret.len()));
+        Self { run: run.to_owned(), short: short.collect(), pieces, names }
     }
 
-    /// Cleans every piece of foreign text in a result.
-    pub(crate) fn result(&self, result: &mut CaseResult) {
+    /// Cleans every piece of foreign text that a run adds to its report.
+    pub(crate) fn report(&self, report: &mut Report) {
+        report.results.iter_mut().for_each(|result| self.result(result));
+        let signers = std::mem::take(&mut report.run.signers).into_iter();
+        report.run.signers = signers.map(|(name, answered)| (self.name(&name), answered)).collect();
+    }
+
+    fn result(&self, result: &mut CaseResult) {
+        result.stored_signer.iter_mut().for_each(|name| *name = self.name(name));
         let details = result.certificate.iter_mut().flat_map(|facts| &mut facts.details);
         let texts = [&mut result.message]
             .into_iter()
@@ -73,7 +92,7 @@ impl Redactor {
         for (pattern, replacement) in PRIVATE.iter() {
             text = pattern.replace_all(&text, regex::NoExpand(replacement)).into_owned();
         }
-        text = without_addresses(&text);
+        text = without_caller(&without_addresses(&text));
         for (name, replacement) in &self.names {
             text = replace_word(&text, name, replacement);
         }
@@ -83,9 +102,28 @@ impl Redactor {
         words::shorten(&words::one_line(&text), LONGEST_MESSAGE)
     }
 
+    /// A server's word for something, such as its version, made safe to print.
+    pub(crate) fn name(&self, name: &str) -> String {
+        words::shorten(&words::one_line(&self.without_secrets(name)), LONGEST_NAME)
+    }
+
     /// For the user's own terminal, where addresses and names help.
     pub(crate) fn without_secrets(&self, text: &str) -> String {
-        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "{secret}"))
+        let (mut kept, mut secret_until) = (String::new(), 0);
+        for (at, character) in text.char_indices() {
+            let rest = &text.as_bytes()[at..];
+            let piece = rest.first_chunk().filter(|piece| self.pieces.contains(*piece));
+            let whole = || self.short.iter().find(|secret| rest.starts_with(secret.as_bytes()));
+            match piece.map(|_| PIECE).or_else(|| whole().map(String::len)) {
+                Some(length) => {
+                    kept.push_str(if at >= secret_until { "{secret}" } else { "" });
+                    secret_until = secret_until.max(at + length);
+                }
+                None if at >= secret_until => kept.push(character),
+                None => {}
+            }
+        }
+        kept
     }
 
     /// Whether the text still holds an address, a URL, a token or the like.
@@ -103,6 +141,15 @@ fn without_addresses(text: &str) -> String {
         }
     };
     ADDRESS.replace_all(text, replace).into_owned()
+}
+
+/// A run's made-up nodes keep their names.
+fn without_caller(text: &str) -> String {
+    let replace = |found: &Captures| match found[0].starts_with("User \"system:node:csrprobe-") {
+        true => found[0].to_owned(),
+        false => r#"User "{user}""#.to_owned(),
+    };
+    CALLER.replace_all(text, replace).into_owned()
 }
 
 /// Object names end in `<run>-<number>`, and the number depends on timing.
@@ -152,6 +199,24 @@ mod tests {
         );
         assert_eq!(redact("bob@example.com arn:aws:iam::1:role/x"), "{email} {arn}");
         assert_eq!(redact("in kubernetes."), "in {context}.");
+    }
+
+    #[test]
+    fn a_caller_goes_in_any_spelling() {
+        assert_eq!(redact(r#"User "a\"b &lt;c&gt;" cannot"#), r#"User "{user}" cannot"#);
+    }
+
+    #[test]
+    fn a_secret_goes_though_it_is_escaped_or_cut() {
+        let secret = "0123456789abcdefghij+ABCDEFGHIJKLMNOPQRSTé";
+        let redactor = Redactor::new("", vec![secret.into()], Vec::new());
+        for (echo, kept) in [
+            (format!("é {secret} é"), "é {secret} é"),
+            (secret.replace('+', "%2B"), "{secret}%2B{secret}"),
+            (format!("{}...", &secret[..18]), "{secret}..."),
+        ] {
+            assert_eq!(redactor.without_secrets(&echo), kept);
+        }
     }
 
     #[test]
