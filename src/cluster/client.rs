@@ -20,6 +20,8 @@ use super::{ApiError, escaped};
 const CALL_DEADLINE: Duration = Duration::from_secs(15);
 /// A server that was away turns down good credentials until its caches have filled.
 const WARM_UP: Duration = Duration::from_secs(10);
+/// How long evidence that a run can do without is tried for.
+const OPTIONAL_PATIENCE: Duration = Duration::from_secs(8);
 const LARGEST_REPLY: usize = 64 << 20;
 const MOST_PAGES: usize = 2000;
 
@@ -61,6 +63,7 @@ struct Health {
 #[derive(Default)]
 struct HealthState {
     failing_since: Option<Instant>,
+    last_answer: Option<Instant>,
     last_away: Option<Instant>,
     lost: Option<ApiError>,
 }
@@ -83,6 +86,11 @@ impl Client {
     /// The same client with a fresh start and another patience.
     pub(crate) fn with_patience(&self, patience: Duration) -> Self {
         Self { health: Health::new(patience), ..self.clone() }
+    }
+
+    /// A client for optional evidence: however its calls fail, the server does not count as lost.
+    pub(crate) fn optional(&self) -> Self {
+        self.with_patience(OPTIONAL_PATIENCE)
     }
 
     /// A client for another identity, on connections of its own.
@@ -109,7 +117,7 @@ impl Client {
         self.health.gave_up.cancel();
     }
 
-    /// When the server last could not be reached.
+    /// When the server was last away or broken.
     pub(crate) fn last_away(&self) -> Option<Instant> {
         self.health.state().last_away
     }
@@ -169,20 +177,20 @@ impl Client {
         body: Option<&Value>,
     ) -> Result<T, ApiError> {
         let body = body.map(|body| body.to_string().into_bytes()).unwrap_or_default();
-        let mut first_sent = None;
+        // Time spent waiting for a turn is not the server's fault.
+        let mut spent = Duration::ZERO;
         let mut pause = Duration::from_millis(50);
         let mut refreshed = false;
         loop {
             let turn = self.unless_given_up(self.pace.turn()).await?;
             let sent = Instant::now();
-            let first_sent = *first_sent.get_or_insert(sent);
             let deadline = CALL_DEADLINE.min(self.health.patience);
             let reply = timeout(deadline, self.exchange(method.clone(), path, body.clone())).await;
             drop(turn);
             let (error, retry_after) = match reply {
                 Ok(Ok((code @ 200..300, _, bytes))) => match serde_json::from_slice(&bytes) {
                     Ok(value) => {
-                        self.health.state().failing_since = None;
+                        self.health.answered();
                         return Ok(value);
                     }
                     Err(_) => (ApiError::of(code, &bytes), None),
@@ -203,15 +211,21 @@ impl Client {
             if error.is_passing() {
                 self.health.failed(sent, &error);
             } else if !warming_up && !stale {
-                self.health.state().failing_since = None;
+                self.health.answered();
                 return Err(error);
             }
-            if first_sent.elapsed() >= self.health.patience {
+            spent += sent.elapsed().min(deadline);
+            if spent >= self.health.patience {
                 return Err(error);
             }
             let jittered = pause.mul_f64(0.5 + fastrand::f64());
-            let wait = retry_after.unwrap_or_default().min(self.health.patience).max(jittered);
+            let asked = retry_after.unwrap_or_default().min(self.health.patience);
+            if error.code() == Some(429) {
+                self.pace.hold(asked);
+            }
+            let wait = asked.max(jittered);
             self.unless_given_up(sleep(wait)).await?;
+            spent += wait;
             pause = (pause * 2).min(Duration::from_secs(1));
         }
     }
@@ -305,6 +319,12 @@ impl Pace {
         }
         place
     }
+
+    /// Keeps every call back for a while, because the server is overloaded.
+    fn hold(&self, pause: Duration) {
+        let mut next = self.next.lock().unwrap_or_else(PoisonError::into_inner);
+        *next = (*next).max(Instant::now() + pause);
+    }
 }
 
 impl Health {
@@ -316,12 +336,18 @@ impl Health {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn answered(&self) {
+        let mut state = self.state();
+        (state.failing_since, state.last_answer) = (None, Some(Instant::now()));
+    }
+
     fn failed(&self, sent: Instant, error: &ApiError) {
         let mut state = self.state();
-        if matches!(error, ApiError::Unreachable(_) | ApiError::Foreign { code: 502..=504, .. }) {
+        if error.is_outage() {
             state.last_away = Some(Instant::now());
         }
-        if state.failing_since.get_or_insert(sent).elapsed() >= self.patience {
+        let since = state.last_answer.map_or(sent, |answer| answer.max(sent));
+        if state.failing_since.get_or_insert(since).elapsed() >= self.patience {
             state.lost.get_or_insert_with(|| error.clone());
             self.gave_up.cancel();
         }

@@ -62,18 +62,19 @@ impl ApiError {
     /// The server's words, if validation or admission refused the object. A missing permission
     /// shares their 403 and is told apart by its wording.
     pub(crate) fn refusal(&self) -> Option<&str> {
-        let Self::Status { code: 400 | 403 | 422, message } = self else { return None };
+        let Self::Status { code, message } = self else { return None };
+        // A webhook chooses its own code.
+        let refused = matches!(code, 400 | 403 | 422) || (*code < 500 && self.is_by_policy());
         let ours = self.is_missing_permission()
-            || self.is_starting()
+            || self.is_passing()
             || message.contains("does not support dry run");
-        (!ours).then_some(message)
+        (refused && !ours).then_some(message)
     }
 
     pub(crate) fn is_missing_permission(&self) -> bool {
         let Self::Status { code: 403, message } = self else { return false };
-        let by_policy =
-            message.contains("denied the request") || message.contains("denied request");
-        !by_policy && (self.named_user().is_some() || message.contains("user not permitted to "))
+        !self.is_by_policy()
+            && (self.named_user().is_some() || message.contains("user not permitted to "))
     }
 
     /// The user that a 403 from the authorizer names.
@@ -93,8 +94,20 @@ impl ApiError {
         match self {
             Self::Unreachable(_) | Self::Foreign { code: 200..300, .. } => true,
             Self::Status { message, .. } if message.contains("failed calling webhook") => false,
+            Self::Status { code: 500.., .. } if self.is_by_policy() => false,
             _ => matches!(self.code(), Some(408 | 429 | 500..)) || self.is_starting(),
         }
+    }
+
+    /// Whether the server was away or broken. The call may have taken effect all the same, and a
+    /// signer's calls may have failed too.
+    pub(super) fn is_outage(&self) -> bool {
+        self.is_passing() && !matches!(self.code(), Some(400..500))
+    }
+
+    fn is_by_policy(&self) -> bool {
+        matches!(self, Self::Status { message, .. }
+            if message.contains("denied the request") || message.contains("denied request"))
     }
 
     /// An admission plugin says this, with a 403, until its cache has filled.
@@ -125,6 +138,17 @@ mod tests {
         }
         let policy = r#"admission webhook "w" denied the request: User "x" cannot have this"#;
         assert_eq!(status(403, policy).refusal(), Some(policy));
+    }
+
+    #[test]
+    fn a_webhook_may_refuse_with_any_code_that_blames_the_request() {
+        let denial = r#"admission webhook "w" denied the request: no"#;
+        for code in [400, 401, 403, 406, 409, 422] {
+            assert_eq!(status(code, denial).refusal(), Some(denial), "{code}");
+        }
+        assert_eq!(status(429, denial).refusal(), None);
+        assert_eq!(status(500, denial).refusal(), None);
+        assert!(!status(500, denial).is_passing());
     }
 
     #[test]

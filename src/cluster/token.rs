@@ -68,7 +68,13 @@ impl Token {
             "metadata": { "name": format!("bootstrap-token-{}", self.id), "labels": super::labels(run) },
             "stringData": data,
         });
-        client.post(SECRETS, &secret).await
+        match client.post(SECRETS, &secret).await {
+            // A reply was lost, and the repeat found the name taken. A run makes only one token.
+            Err(conflict) if conflict.is(409) => {
+                list_ours(client, Some(run)).await.unwrap_or_default().pop().ok_or(conflict)
+            }
+            reply => reply,
+        }
     }
 }
 

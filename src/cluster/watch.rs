@@ -7,13 +7,16 @@ use std::time::Duration;
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use tokio::sync::Notify;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::csr::{self, Csr};
 use super::{ApiError, Client, escaped};
 use crate::model::Api;
 
 const WATCH_SECONDS: u64 = 60;
+/// The pause between two watches. It doubles while they fail at once, since each costs a list.
+const PAUSE: std::ops::RangeInclusive<Duration> =
+    Duration::from_millis(250)..=Duration::from_secs(4);
 const LONGEST_EVENT: usize = 8 << 20;
 
 /// News of one request.
@@ -40,7 +43,9 @@ impl Watch {
 
     /// Reports changes until it is dropped. `stale` makes it start afresh.
     pub(crate) async fn follow(mut self, stale: &Notify, mut report: impl FnMut(Change)) {
+        let mut pause = Duration::ZERO;
         loop {
+            let started = Instant::now();
             let watched = async {
                 let deadline = Duration::from_secs(WATCH_SECONDS + 15);
                 timeout(deadline, self.once(&mut report)).await.ok()?
@@ -52,7 +57,13 @@ impl Watch {
             if !ended_well {
                 self.version = None;
             }
-            sleep(Duration::from_millis(250)).await;
+            let lasted = started.elapsed() > *PAUSE.start();
+            pause = if lasted {
+                *PAUSE.start()
+            } else {
+                (pause * 2).clamp(*PAUSE.start(), *PAUSE.end())
+            };
+            sleep(pause).await;
         }
     }
 

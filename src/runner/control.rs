@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 use super::Run;
 use super::life::{Filed, Stop};
 use crate::cluster::csr::State;
-use crate::model::{Api, Approval, KeyType, RUN, Request, Requester, signer};
+use crate::model::{Api, RUN, Request, signer};
 
 const POLL: Duration = Duration::from_secs(1);
 
@@ -29,31 +29,35 @@ impl Run {
     /// Waits for as long as the run lasts; the pacer says when that has been too long.
     async fn control(self: &Arc<Self>, signer: &str) -> Result<(), Stop> {
         let template = self.pacer().template(signer);
+        let usual = usual_request(self.api, signer, self.node_subjects);
         let request = match template {
-            Some(answered) => Request {
-                key: KeyType::P256,
-                approval: Approval::Approve,
-                requester: Requester::Runner,
-                ..answered
-            },
-            None => usual_request(self.api, signer, self.node_subjects),
+            Some(Request { api, signer, usages, common_name, organizations, sans, .. }) => {
+                Request { api, signer, usages, common_name, organizations, sans, ..usual }
+            }
+            None => usual,
         };
         // Taken before the create, since the cluster's approver may be faster than we are.
         let ticket = self.pacer().ticket(signer, Instant::now());
         let mut filed = self.file(&request, &self.client, false).await?;
-        let answered = self.await_control(&request, &mut filed).await;
+        let answered = self.await_control(signer, &request, &mut filed).await;
         self.note_answer(&request, &filed, Some(&ticket).filter(|_| filed.csr.signer() == signer));
         let stored = filed.csr;
         self.spawn(|run| async move { run.delete(&stored).await });
         answered
     }
 
-    async fn await_control(&self, request: &Request, filed: &mut Filed) -> Result<(), Stop> {
+    async fn await_control(
+        &self,
+        signer: &str,
+        request: &Request,
+        filed: &mut Filed,
+    ) -> Result<(), Stop> {
         self.decide(request, filed).await?;
         if filed.csr.state() == State::Denied {
             return Err(Stop::Other("the cluster's approver denied it".to_owned()));
         }
         self.pacer().asked(filed.csr.signer());
+        self.pacer().control_approved(signer, Instant::now());
         while !filed.is_answered() {
             if !filed.changes_before(Instant::now() + POLL).await? {
                 self.read_again(filed).await?;

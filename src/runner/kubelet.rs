@@ -257,7 +257,9 @@ impl Run {
             ),
         };
         for right in rights {
-            let Ok(held) = right.is_held(&self.client, &user, &groups).await else { continue };
+            let Ok(held) = right.is_held(&self.client.optional(), &user, &groups).await else {
+                continue;
+            };
             let binding = right.binding(&groups[0]);
             steps.push(step(&format!("{}{}", Step::REVIEW, binding.role), held));
             result.missing_bindings.extend((!held).then_some(binding));

@@ -26,7 +26,8 @@ pub(super) struct Filed {
 
 /// Why a request's life ended early.
 pub(super) enum Stop {
-    Api(ApiError),
+    /// Its create failed. Only this can be the cluster's refusal.
+    NotCreated(ApiError),
     Other(String),
 }
 
@@ -78,7 +79,8 @@ impl Run {
         let built = self.build(request, false).await?;
         let name = self.ledger.name(&request.name_prefix, &self.id);
         let manifest = csr::manifest(request, &built.encoded, &name, &self.id);
-        let echoed = csr::dry_run(&self.client, request.api, &manifest).await?;
+        let echoed =
+            csr::dry_run(&self.client, request.api, &manifest).await.map_err(Stop::NotCreated)?;
         Ok(CaseResult { outcome: Outcome::Admitted, ..classify(case, &echoed) })
     }
 
@@ -115,8 +117,8 @@ impl Run {
             }
             reply
         });
-        let csr = create.await.map_err(|error| Stop::Other(error.to_string()))??;
-        Ok(Filed { csr, news, built, stall: None })
+        let reply = create.await.map_err(|error| Stop::Other(error.to_string()))?;
+        Ok(Filed { csr: reply.map_err(Stop::NotCreated)?, news, built, stall: None })
     }
 
     /// Decides the request if that is ours to do, and waits for its answer.
@@ -147,6 +149,8 @@ impl Run {
     /// Approves or denies, unless the cluster's own approver has been faster.
     pub(super) async fn decide(&self, request: &Request, filed: &mut Filed) -> Result<(), Stop> {
         let approve = request.approval == Approval::Approve;
+        let verb = if approve { "approve" } else { "deny" };
+        let cannot = |error: ApiError| Stop::Other(format!("cannot {verb} it: {error}"));
         for _ in 0..10 {
             filed.take_news()?;
             if filed.csr.state() != State::Pending {
@@ -159,15 +163,13 @@ impl Run {
                 Err(error) if error.is(422) => {
                     self.read_again(filed).await?;
                     if filed.csr.state() == State::Pending {
-                        return Err(error.into());
+                        return Err(cannot(error));
                     }
                 }
-                Err(error) => return Err(error.into()),
+                Err(error) => return Err(cannot(error)),
             }
         }
-        Err(Stop::Other(
-            "something kept changing the request while we tried to approve it".to_owned(),
-        ))
+        Err(Stop::Other(format!("something kept changing the request while we tried to {verb} it")))
     }
 
     pub(super) async fn read_again(&self, filed: &mut Filed) -> Result<(), Stop> {
@@ -227,17 +229,17 @@ impl Stop {
 
     pub(super) fn words(&self) -> String {
         match self {
-            Self::Api(error) => error.to_string(),
+            Self::NotCreated(error) => error.to_string(),
             Self::Other(words) => words.clone(),
         }
     }
 
     fn result(&self, case: &Case) -> CaseResult {
         match self {
-            Self::Api(error) if let Some(words) = error.refusal() => {
+            Self::NotCreated(error) if let Some(words) = error.refusal() => {
                 CaseResult::new(case, Outcome::Rejected, words)
             }
-            Self::Api(error)
+            Self::NotCreated(error)
                 if error.is_missing_permission() && case.request.requester != Requester::Runner =>
             {
                 CaseResult::new(
@@ -253,7 +255,7 @@ impl Stop {
 
 impl From<ApiError> for Stop {
     fn from(error: ApiError) -> Self {
-        Self::Api(error)
+        Self::Other(error.to_string())
     }
 }
 

@@ -128,7 +128,7 @@ impl Prepared {
         report.run.signers = run.pacer().summary();
         report.run.complete = cut_short.is_none();
         if report.run.complete {
-            attach_events(&client, &mut finished).await;
+            attach_events(&client.optional(), &mut finished).await;
         }
         if report.run.signers.values().any(|answered| *answered) {
             finished.values_mut().filter(|done| done.unwitnessed).for_each(Finished::withdraw);
@@ -143,8 +143,7 @@ impl Prepared {
         report.results = to_run.iter().map(result_of).chain(settled).collect();
         report.results.sort_by(|a, b| a.id.cmp(&b.id));
         let secrets = [run.client.connection().secrets(), run.ledger.token_secrets()].concat();
-        let redactor = Redactor::new(&run.id, secrets, names);
-        report.results.iter_mut().for_each(|result| redactor.result(result));
+        Redactor::new(&run.id, secrets, names).report(&mut report);
         report
     }
 }

@@ -17,7 +17,7 @@ use crate::cluster::{ApiError, Client, Limits, login};
 use crate::model::{Api, Case, Minor, Outcome, Requester, signer};
 use crate::plan::{Mode, Policy};
 use crate::report::{
-    CaseResult, ClusterFacts, Evidence, NodeRequests, Report, RunFacts, SCHEMA, Tool,
+    CaseResult, ClusterFacts, Evidence, NodeRequests, Redactor, Report, RunFacts, SCHEMA, Tool,
 };
 use crate::rules::{self, Distribution};
 
@@ -73,19 +73,14 @@ pub(crate) async fn prepare(
     let (served, unserved): (Vec<_>, Vec<_>) =
         cases.into_iter().partition(|case| server.apis.contains(&case.request.api));
     // A selection without v1beta1 never touches it, lest it show in deprecated-API metrics.
-    let api = served
-        .iter()
-        .map(|case| case.request.api)
-        .min()
-        .or(server.apis.first().copied())
-        .unwrap_or(Api::V1);
+    let api = served.iter().map(|case| case.request.api).min().unwrap_or(Api::V1);
     let ((bundles, bundle_states), signals, simulation, identity, census, bound_groups) = tokio::join!(
-        survey::bundles(&client),
-        survey::signals(&client, &server),
+        async { survey::bundles(&client.optional()).await },
+        async { survey::signals(&client.optional(), &server).await },
         survey::simulation(&client),
-        login::who_am_i(&client, api),
-        census(&client, api, options),
-        access::bootstrap_groups(&client),
+        async { login::who_am_i(&client.optional(), api).await },
+        async { census(&client.optional(), api, options).await },
+        async { access::bootstrap_groups(&client.optional()).await },
     );
     let simulation = simulation?;
     if policy.bootstrap_groups.is_empty() {
@@ -93,7 +88,7 @@ pub(crate) async fn prepare(
         policy.bootstrap_groups = census.token_groups.union(&bound).cloned().collect();
     }
 
-    let lacking = lacking(&client, &server, &policy, &served).await;
+    let lacking = lacking(&client.optional(), &server, &policy, &served).await;
     let mut pacer = Pacer::new(options.stall_after);
     for name in signer::BUILT_IN {
         if let Some(right) = [Permission::to_decide(), Permission::to_approve(name)]
@@ -112,16 +107,12 @@ pub(crate) async fn prepare(
             to_run.push(case);
             continue;
         }
-        let words: Vec<_> = lacks.iter().map(Permission::to_string).collect();
-        settled.push(CaseResult::new(
-            &case,
-            Outcome::Error,
-            format!("missing permission: {}", words.join("; ")),
-        ));
+        settled.push(not_permitted(&case, &lacks, &options.policy));
         missing.extend(lacks);
     }
 
     let identity = identity.ok();
+    let redactor = Redactor::new("", client.connection().secrets(), Vec::new());
     let names = match policy.throwaway {
         true => Vec::new(),
         false => vec![
@@ -139,7 +130,7 @@ pub(crate) async fn prepare(
         cluster: ClusterFacts {
             version: server.version,
             distribution: options.distribution.clone().unwrap_or_else(detected),
-            simulation,
+            simulation: simulation.map(|name| redactor.name(&name)),
             bundles: bundle_states,
             node_requests: census.node_requests,
             token_bootstrap: !policy.bootstrap_groups.is_empty(),
@@ -174,7 +165,7 @@ pub(crate) async fn prepare(
         settled,
         to_run,
         names,
-        identity,
+        identity: identity.map(|name| redactor.name(&name)),
         missing,
         leftovers: census.leftovers,
     })
@@ -256,6 +247,20 @@ fn as_sent(mut case: Case, policy: &Policy) -> Case {
     case.request.dry_run |=
         case.request.requester == Requester::Runner && policy.mode(&case.request) == Mode::DryRun;
     case
+}
+
+/// `plan --rbac` cannot know the groups that nodes join in here, so lacking only those is no error.
+fn not_permitted(case: &Case, lacks: &[Permission], as_planned: &Policy) -> CaseResult {
+    let words: Vec<_> = lacks.iter().map(Permission::to_string).collect();
+    let words = format!("missing permission: {}", words.join("; "));
+    let planned = as_planned.needs(&case.request);
+    match lacks.iter().all(|right| right.resource == "groups" && !planned.contains(right)) {
+        true => {
+            let advice = "name the group with --bootstrap-group to have it in the role";
+            CaseResult::new(case, Outcome::Skipped, format!("{words}; {advice}"))
+        }
+        false => CaseResult::new(case, Outcome::Error, words),
+    }
 }
 
 fn unavailable(case: &Case) -> CaseResult {

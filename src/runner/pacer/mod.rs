@@ -62,6 +62,8 @@ struct Signer {
 #[derive(Default)]
 struct Control {
     out_since: Option<Instant>,
+    /// Until it is approved, any delay is ours or the API server's, and not the signer's.
+    approved: Option<Instant>,
     failures: u32,
     last_failure: String,
 }
@@ -161,6 +163,9 @@ impl Pacer {
         if self.away.is_some_and(|away| away > since && now < away + RETRY.max(self.stall_after)) {
             return Advice::Wait(Vec::new());
         }
+        if self.has_backlog(name, stamp, now) {
+            return Advice::Wait(Vec::new());
+        }
         if self.signer(name).answered.is_some() {
             if self.signer(name).passed.cleared > Some(since) {
                 return Advice::Go(Stall::Witnessed);
@@ -171,9 +176,6 @@ impl Pacer {
             };
         }
 
-        if self.has_backlog(name, stamp, now) {
-            return Advice::Wait(Vec::new());
-        }
         if self.any.cleared > Some(since) {
             self.signer(name).silent = true;
             return Advice::Go(Stall::Witnessed);
@@ -186,7 +188,8 @@ impl Pacer {
         }
         let controls = self.witnesses(now);
         let is_due = |control: &Control| {
-            control.out_since.is_some_and(|out| now < self.after_outage(out) + self.stall_after)
+            let in_time = |approved| now < self.after_outage(approved) + self.stall_after;
+            control.out_since.is_some() && control.approved.is_none_or(in_time)
         };
         let awaited = self.signers.values().any(|signer| is_due(&signer.control));
         if !troubles.is_empty() || awaited || now < self.after_outage(since) {
@@ -229,8 +232,9 @@ impl Pacer {
         now: Instant,
     ) {
         let own = self.signer(name);
+        // A control that is still out may have a shape that this signer ignores.
         if own.answered.is_none() {
-            own.control.failures = 0;
+            own.control = Control::default();
         }
         // The plainest request makes the best control.
         if own
@@ -268,13 +272,18 @@ impl Pacer {
         self.signer(name).answered.clone()
     }
 
+    pub(super) fn control_approved(&mut self, name: &str, now: Instant) {
+        let control = &mut self.signer(name).control;
+        control.approved = control.out_since.map(|_| now);
+    }
+
     /// Notes the end of a control: its answer, or why it could not be sent.
     pub(super) fn control_ended(&mut self, name: &str, failure: Option<String>) {
         let control = &mut self.signer(name).control;
         *control = match failure {
             None => Control::default(),
             Some(last_failure) => {
-                Control { out_since: None, failures: control.failures + 1, last_failure }
+                Control { failures: control.failures + 1, last_failure, ..Control::default() }
             }
         };
     }
@@ -282,7 +291,7 @@ impl Pacer {
     /// Rules out controls to a signer that we may not approve for.
     pub(super) fn forbid_controls(&mut self, name: &str, why: String) {
         self.signer(name).control =
-            Control { out_since: None, failures: CONTROL_ATTEMPTS, last_failure: why };
+            Control { failures: CONTROL_ATTEMPTS, last_failure: why, ..Control::default() };
     }
 
     pub(super) fn set_away(&mut self, away: Option<Instant>) {
@@ -365,7 +374,7 @@ impl Pacer {
             return Some(format!("no control request could be sent: {}", control.last_failure));
         }
         let progress = (*last_answer).max(last_foreign.map(|(seen, _)| seen));
-        let quiet_since = self.after_outage(control.out_since?.max(progress?));
+        let quiet_since = self.after_outage(control.approved?.max(progress?));
         let patience = (self.stall_after * 2).max(Duration::from_secs(5));
         (now >= quiet_since + patience).then(|| {
             let name = if name.is_empty() { "the signer" } else { name };

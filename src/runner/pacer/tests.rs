@@ -79,6 +79,10 @@ fn a_signer_that_stops_is_an_error() {
     let waiting = scene.approve(CLIENT).unwrap();
     scene.pass(2000);
     assert_eq!(scene.is_stall(&waiting), Advice::Wait(vec![CLIENT.to_owned()]));
+    // A control that is slow to be sent is not held against the signer.
+    scene.pass(60_000);
+    assert_eq!(scene.is_stall(&waiting), Advice::Wait(Vec::new()));
+    scene.pacer.control_approved(CLIENT, scene.now);
     scene.pass(4900);
     assert_eq!(scene.is_stall(&waiting), Advice::Wait(Vec::new()));
     scene.pass(100);
@@ -99,6 +103,18 @@ fn other_peoples_backlog_is_no_stall() {
 }
 
 #[test]
+fn a_control_that_was_ignored_makes_way_for_a_copy_of_an_answered_request() {
+    let mut scene = Scene::new();
+    scene.pacer.prepare_for_stall(SERVING, scene.now);
+    scene.pacer.control_approved(SERVING, scene.now);
+    let answered = scene.approve(SERVING).unwrap();
+    scene.answer(&answered);
+    let ignored = scene.approve(SERVING).unwrap();
+    scene.pass(10_000);
+    assert_eq!(scene.is_stall(&ignored), Advice::Wait(vec![SERVING.to_owned()]));
+}
+
+#[test]
 fn a_silent_signer_stops_holding_its_requests_back() {
     let mut scene = Scene::new();
     scene.approve("example.com/x").unwrap();
@@ -114,7 +130,9 @@ fn when_nothing_answers_the_controls_get_the_whole_deadline() {
     let mut scene = Scene::new();
     let waiting = scene.approve(CLIENT).unwrap();
     scene.pass(500);
-    assert_eq!(scene.pacer.prepare_for_stall(CLIENT, scene.now).len(), 3);
+    let controls = scene.pacer.prepare_for_stall(CLIENT, scene.now);
+    assert_eq!(controls.len(), 3);
+    controls.iter().for_each(|name| scene.pacer.control_approved(name, scene.now));
     scene.pass(1500);
     assert_eq!(scene.is_stall(&waiting), Advice::Wait(Vec::new()));
     scene.pass(500);
