@@ -93,7 +93,12 @@ async fn list(target: &Target, args: &Args) -> Result<Option<(Client, Vec<Leftov
         );
         doomed.extend(leftovers.into_iter().filter(|_| is_old));
     }
-    print(&text)?;
+    // A full disk does not stop the cleanup. The last line's failure is reported.
+    match print(&text) {
+        Err(failure) if doomed.is_empty() => return Err(failure),
+        Err(_) => note(text.trim_end()),
+        Ok(()) => {}
+    }
     Ok(Some((client, doomed)))
 }
 

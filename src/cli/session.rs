@@ -67,10 +67,11 @@ impl Session<'_> {
             .await
             .ok_or(Failure::Interrupted)?;
 
-        let volumes = looked.iter().flatten().flatten().map(Prepared::volume);
-        let writing: Vec<_> = volumes.filter(|volume| volume.stored > 0).collect();
+        let volumes: Vec<_> = looked.iter().flatten().flatten().map(Prepared::volume).collect();
+        // Dry runs reach audit logs and metrics too.
+        warn(&volumes, self.selectable);
+        let writing: Vec<_> = volumes.iter().filter(|volume| volume.stored > 0).collect();
         if !writing.is_empty() {
-            warn(&writing, self.selectable);
             let stored = count(writing.iter().map(|volume| volume.stored).sum(), "request");
             let question = format!(
                 "Create {stored} in {}, and delete them again?",
