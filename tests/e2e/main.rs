@@ -2,19 +2,27 @@
 
 #![cfg(unix)]
 
+mod stage;
 mod stand_in;
 mod support;
 
+mod actors;
+mod audit;
 mod bad_input;
 mod check;
 mod explain;
+mod faults;
 mod fleet;
 mod healthy;
 mod in_cluster;
 mod install;
+mod interrupts;
 mod known_failures;
 mod other_setups;
+mod pacing;
+mod privilege;
 mod real_kind;
 mod recipes;
+mod secrets;
 mod table;
 mod upgrade;
