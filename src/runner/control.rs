@@ -57,10 +57,14 @@ impl Run {
             return Err(Stop::Other("the cluster's approver denied it".to_owned()));
         }
         self.pacer().asked(filed.csr.signer());
-        self.pacer().control_approved(signer, Instant::now());
+        let approved = Instant::now();
         while !filed.is_answered() {
             if !filed.changes_before(Instant::now() + POLL).await? {
+                let read = Instant::now();
                 self.read_again(filed).await?;
+                if !filed.is_answered() {
+                    self.pacer().control_waited(signer, approved, read);
+                }
                 self.check_watch(filed).await;
             }
         }

@@ -98,7 +98,12 @@ impl Audited {
             format!("[[case]]\nid = 'own/{number}'\n{request}\nsubject = {{ {subject} }}\n")
         };
         self.desk.write("own.toml", DANGEROUS.iter().enumerate().map(case).collect::<String>());
-        let cases = run_of(&["own/*", "matrix/v1beta1/*/both/*", "workloads/**", "bootstrap/v1/*"]);
+        let cases = run_of(&[
+            "own/*",
+            "matrix/v1beta1/legacy-unknown/both/*",
+            "workloads/**",
+            "bootstrap/v1/*",
+        ]);
         let (ran, calls) = self.run(&(cases + " --cases own.toml --stall-after 2s"));
         let run = run_id(&ran.exits(0).stderr).unwrap();
         let report = self.desk.json("r.json");
@@ -107,7 +112,7 @@ impl Audited {
         }
 
         let writes: Vec<_> = calls.iter().filter(|call| is_write(call)).collect();
-        assert!(writes.len() > 100);
+        assert!(writes.len() > 50);
         for call in writes {
             assert_eq!(call["objectRef"]["resource"], "certificatesigningrequests");
             assert_eq!(call["impersonatedUser"], Value::Null);

@@ -90,7 +90,12 @@ fn cleanup_removes_what_killed_runs_left_and_nothing_else() {
     let mut lookalike = other_request("csrprobe-lookalike-1");
     lookalike["metadata"]["labels"] =
         json!({ "app.kubernetes.io/managed-by": "helm", "csrprobe/run": first });
-    let theirs = [other_request("alice"), lookalike].map(|request| api.post(REQUESTS, &request));
+    let mut theirs =
+        [other_request("alice"), lookalike].map(|request| api.post(REQUESTS, &request));
+    // The items of a list have no type.
+    for request in theirs.iter_mut().filter_map(Value::as_object_mut) {
+        request.retain(|key, _| key != "kind" && key != "apiVersion");
+    }
 
     on(&run_of(&[USER])).exits(0).complains("of other csrprobe runs").complains("csrprobe cleanup");
     let before = api.requests().len();

@@ -25,6 +25,8 @@ const FIRST_ANSWER: Duration = Duration::from_secs(1);
 const RECONNECT: Duration = Duration::from_secs(45);
 /// A signer backs off from a request that it failed to answer during an outage.
 const RETRY: Duration = Duration::from_secs(15);
+/// A control gets at least this long, however short the deadline of a case is.
+const CONTROL_DEADLINE: Duration = Duration::from_secs(5);
 const CONTROL_ATTEMPTS: u32 = 3;
 
 pub(super) struct Pacer {
@@ -54,6 +56,8 @@ struct Signer {
     /// It has answered nothing, and its requests no longer wait for a place.
     silent: bool,
     control: Control,
+    /// Why it can be sent no control.
+    forbidden: Option<String>,
     last_answer: Option<Instant>,
     /// Its last answer to someone else: when we saw it, and since when that request had waited.
     last_foreign: Option<(Instant, Timestamp)>,
@@ -62,8 +66,9 @@ struct Signer {
 #[derive(Default)]
 struct Control {
     out_since: Option<Instant>,
-    /// Until it is approved, any delay is ours or the API server's, and not the signer's.
-    approved: Option<Instant>,
+    /// From its approval to the last read that found no answer. Any other delay is ours or the API
+    /// server's, and not the signer's.
+    waited: Option<(Instant, Instant)>,
     failures: u32,
     last_failure: String,
 }
@@ -100,6 +105,8 @@ pub(super) enum Stall {
     Witnessed,
     /// So far no signer has answered anything. It holds only if that stays so.
     NothingAnswers,
+    /// It awaits the approver, and we may approve no control.
+    Unchecked,
 }
 
 /// The answer to a question that may need time.
@@ -130,7 +137,7 @@ impl Pacer {
         let own = self.signer(name);
         if own.answered.is_some() {
             let held: usize = self.answering().map(|(_, signer)| signer.places.len()).sum();
-            return match self.trouble(name, now) {
+            return match self.trouble(name) {
                 Some(trouble) => Advice::GiveUp(trouble),
                 None if held < self.window => Advice::Go(self.place(name, now)),
                 None => Advice::Wait(self.free_places(now)),
@@ -170,7 +177,7 @@ impl Pacer {
             if self.signer(name).passed.cleared > Some(since) {
                 return Advice::Go(Stall::Witnessed);
             }
-            return match self.trouble(name, now) {
+            return match self.trouble(name) {
                 Some(trouble) => Advice::GiveUp(trouble),
                 None => Advice::Wait(self.controls([name.to_owned()], now)),
             };
@@ -180,7 +187,12 @@ impl Pacer {
             self.signer(name).silent = true;
             return Advice::Go(Stall::Witnessed);
         }
-        let troubles: Vec<_> = self.answering().map(|(name, _)| self.trouble(name, now)).collect();
+        if name == APPROVER
+            && signer::BUILT_IN.iter().all(|own| self.signer(own).forbidden.is_some())
+        {
+            return Advice::Go(Stall::Unchecked);
+        }
+        let troubles: Vec<_> = self.answering().map(|(name, _)| self.trouble(name)).collect();
         if let Some(Some(trouble)) = troubles.first()
             && troubles.iter().all(Option::is_some)
         {
@@ -188,8 +200,8 @@ impl Pacer {
         }
         let controls = self.witnesses(now);
         let is_due = |control: &Control| {
-            let in_time = |approved| now < self.after_outage(approved) + self.stall_after;
-            control.out_since.is_some() && control.approved.is_none_or(in_time)
+            let in_time = |(from, to)| to < self.after_outage(from) + self.control_deadline();
+            control.out_since.is_some() && control.waited.is_none_or(in_time)
         };
         let awaited = self.signers.values().any(|signer| is_due(&signer.control));
         if !troubles.is_empty() || awaited || now < self.after_outage(since) {
@@ -272,9 +284,12 @@ impl Pacer {
         self.signer(name).answered.clone()
     }
 
-    pub(super) fn control_approved(&mut self, name: &str, now: Instant) {
+    /// Notes that a control, approved at `from`, had no answer at `to`.
+    pub(super) fn control_waited(&mut self, name: &str, from: Instant, to: Instant) {
         let control = &mut self.signer(name).control;
-        control.approved = control.out_since.map(|_| now);
+        if control.out_since.is_some_and(|out| out <= from) {
+            control.waited = Some((from, to));
+        }
     }
 
     /// Notes the end of a control: its answer, or why it could not be sent.
@@ -290,8 +305,7 @@ impl Pacer {
 
     /// Rules out controls to a signer that we may not approve for.
     pub(super) fn forbid_controls(&mut self, name: &str, why: String) {
-        self.signer(name).control =
-            Control { failures: CONTROL_ATTEMPTS, last_failure: why, ..Control::default() };
+        self.signer(name).forbidden = Some(why);
     }
 
     pub(super) fn set_away(&mut self, away: Option<Instant>) {
@@ -336,7 +350,7 @@ impl Pacer {
             .map(|(name, _)| name.clone())
             .collect();
         for name in &stale {
-            if self.trouble(name, now).is_some() {
+            if self.trouble(name).is_some() {
                 self.signer(name).places.clear();
             }
         }
@@ -346,7 +360,7 @@ impl Pacer {
     /// Controls that show that signing works at all: to a signer that answers, or else to each
     /// of upstream's.
     fn witnesses(&mut self, now: Instant) -> Vec<String> {
-        let healthy = self.answering().find(|(name, _)| self.trouble(name, now).is_none());
+        let healthy = self.answering().find(|(name, _)| self.trouble(name).is_none());
         let names = match healthy {
             Some((name, _)) => vec![name.clone()],
             None => signer::BUILT_IN[..3].iter().map(|name| (*name).to_owned()).collect(),
@@ -357,8 +371,10 @@ impl Pacer {
     /// Those of `names` that have no control out. They have one from now on.
     fn controls(&mut self, names: impl IntoIterator<Item = String>, now: Instant) -> Vec<String> {
         let start = |name: &String| {
-            let control = &mut self.signer(name).control;
-            let free = control.out_since.is_none() && control.failures < CONTROL_ATTEMPTS;
+            let Signer { control, forbidden, .. } = self.signer(name);
+            let free = forbidden.is_none()
+                && control.out_since.is_none()
+                && control.failures < CONTROL_ATTEMPTS;
             if free {
                 control.out_since = Some(now);
             }
@@ -368,15 +384,17 @@ impl Pacer {
     }
 
     /// Why a signer that has answered can no longer be relied on.
-    fn trouble(&self, name: &str, now: Instant) -> Option<String> {
-        let Signer { control, last_answer, last_foreign, .. } = self.signers.get(name)?;
-        if control.failures >= CONTROL_ATTEMPTS {
-            return Some(format!("no control request could be sent: {}", control.last_failure));
+    fn trouble(&self, name: &str) -> Option<String> {
+        let Signer { control, forbidden, last_answer, last_foreign, .. } =
+            self.signers.get(name)?;
+        let failed = (control.failures >= CONTROL_ATTEMPTS).then_some(&control.last_failure);
+        if let Some(why) = forbidden.as_ref().or(failed) {
+            return Some(format!("no control request could be sent: {why}"));
         }
         let progress = (*last_answer).max(last_foreign.map(|(seen, _)| seen));
-        let quiet_since = self.after_outage(control.approved?.max(progress?));
-        let patience = (self.stall_after * 2).max(Duration::from_secs(5));
-        (now >= quiet_since + patience).then(|| {
+        let (approved, last_read) = control.waited?;
+        let quiet_since = self.after_outage(approved.max(progress?));
+        (last_read >= quiet_since + self.control_deadline() * 2).then(|| {
             let name = if name.is_empty() { "the signer" } else { name };
             format!("{name} answered earlier in this run, then stopped: a control request got no answer either")
         })
@@ -389,6 +407,10 @@ impl Pacer {
             now - seen < self.stall_after.max(Duration::from_secs(2))
                 && stamp.is_none_or(|ours| theirs <= ours)
         })
+    }
+
+    fn control_deadline(&self) -> Duration {
+        self.stall_after.max(CONTROL_DEADLINE)
     }
 
     fn after_outage(&self, time: Instant) -> Instant {

@@ -40,6 +40,12 @@ impl Scene {
         self.pacer.control_ended(name, None);
     }
 
+    fn control_waits(&mut self, names: &[&str], milliseconds: u64) {
+        let approved = self.now;
+        self.pass(milliseconds);
+        names.iter().for_each(|name| self.pacer.control_waited(name, approved, self.now));
+    }
+
     fn is_stall(&mut self, ticket: &Ticket) -> Advice<Stall> {
         let stamp = Some(Timestamp::UNIX_EPOCH);
         let request = Unanswered { signer: &ticket.signer, since: ticket.given, stamp };
@@ -82,10 +88,9 @@ fn a_signer_that_stops_is_an_error() {
     // A control that is slow to be sent is not held against the signer.
     scene.pass(60_000);
     assert_eq!(scene.is_stall(&waiting), Advice::Wait(Vec::new()));
-    scene.pacer.control_approved(CLIENT, scene.now);
-    scene.pass(4900);
+    scene.control_waits(&[CLIENT], 9900);
     assert_eq!(scene.is_stall(&waiting), Advice::Wait(Vec::new()));
-    scene.pass(100);
+    scene.control_waits(&[CLIENT], 10_000);
     assert!(matches!(scene.is_stall(&waiting), Advice::GiveUp(_)));
 }
 
@@ -106,11 +111,10 @@ fn other_peoples_backlog_is_no_stall() {
 fn a_control_that_was_ignored_makes_way_for_a_copy_of_an_answered_request() {
     let mut scene = Scene::new();
     scene.pacer.prepare_for_stall(SERVING, scene.now);
-    scene.pacer.control_approved(SERVING, scene.now);
     let answered = scene.approve(SERVING).unwrap();
     scene.answer(&answered);
     let ignored = scene.approve(SERVING).unwrap();
-    scene.pass(10_000);
+    scene.control_waits(&[SERVING], 10_000);
     assert_eq!(scene.is_stall(&ignored), Advice::Wait(vec![SERVING.to_owned()]));
 }
 
@@ -130,11 +134,9 @@ fn when_nothing_answers_the_controls_get_the_whole_deadline() {
     let mut scene = Scene::new();
     let waiting = scene.approve(CLIENT).unwrap();
     scene.pass(500);
-    let controls = scene.pacer.prepare_for_stall(CLIENT, scene.now);
-    assert_eq!(controls.len(), 3);
-    controls.iter().for_each(|name| scene.pacer.control_approved(name, scene.now));
-    scene.pass(1500);
+    assert_eq!(scene.pacer.prepare_for_stall(CLIENT, scene.now).len(), 3);
+    scene.control_waits(&signer::BUILT_IN, 4900);
     assert_eq!(scene.is_stall(&waiting), Advice::Wait(Vec::new()));
-    scene.pass(500);
+    scene.control_waits(&signer::BUILT_IN, 5000);
     assert_eq!(scene.is_stall(&waiting), Advice::Go(Stall::NothingAnswers));
 }
