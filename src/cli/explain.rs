@@ -67,7 +67,7 @@ pub(super) async fn main(args: Args) -> Done {
     }
     if !clusters.is_empty() && (names.is_empty() || absent.len() < names.len()) {
         print(&match args.format {
-            Format::Text => render::text(&clusters),
+            Format::Text => super::as_typed(&render::text(&clusters)),
             Format::Json => render::json(&clusters),
         })?;
     }
