@@ -51,8 +51,11 @@ impl<'a> Writer<'a> {
         let mut conditions = indexmap::IndexSet::new();
         for &row in rows {
             let purpose = &table.purposes[row];
-            text +=
-                &format!("| {} |", self.cite(&escaped(&purpose.title), purpose.source.as_deref()));
+            let title = self.cite(&escaped(&purpose.title), purpose.source.as_deref());
+            text += &match purpose.caveat.as_deref().filter(|_| !purpose.workload) {
+                Some(caveat) => format!("| {title}<br><sub>{}</sub> |", escaped(caveat)),
+                None => format!("| {title} |"),
+            };
             for &(section, span) in band {
                 let answer = self.answer(span, row);
                 text += &format!(" {} |", self.cell(section, &purpose.name, answer));

@@ -90,6 +90,8 @@ function showMatrix(params) {
   const [a, b] = [columnNamed(params.get('a')), columnNamed(params.get('b'))];
   const spans = a && b ? [a, b].map(spanOf) : chosenSpans(params.get('show'));
   const columns = spans.flatMap((span) => span.columns).map((index) => model.columns[index]);
+  const keyOf = (/** @type {Span[]} */ all) => all.map((span) => span.columns).join(' ');
+  if (keyOf(spans) !== keyOf(drawn.spans)) drawHeadings(spans);
   drawn = { address, spans, rows: rowsInOrder.filter(rowTest(params, columns)) };
 
   byId('comparison', HTMLDivElement).replaceChildren(...(a && b ? [comparison(a, b)] : []));
@@ -97,11 +99,9 @@ function showMatrix(params) {
   const lost = ['a', 'b'].some((name) => params.get(name) && !columnNamed(params.get(name)));
   byId('count', HTMLParagraphElement).textContent =
     lost ? `${count}. This table lacks a column that the link compares.` : count;
-  const headings = [make('th', { scope: 'col' }, 'Request'), ...spans.map(spanHeading)];
-  requestTable.style.setProperty('--columns', String(spans.length));
-  requestTable.replaceChildren(make('thead', {}, make('tr', {}, ...headings)), make('tbody', {}));
-  drawMoreRows();
+  requestTable.tBodies[0].replaceChildren();
   scroller.scrollTop = 0;
+  drawMoreRows();
   resetTabStop(requestTable);
 }
 
@@ -161,11 +161,18 @@ function cellsDiffer(one, other) {
   return Boolean(knowsFlaws(one) && knowsFlaws(other)) && one.but !== other.but;
 }
 
+/** @param {Span[]} spans */
+function drawHeadings(spans) {
+  const headings = [make('th', { scope: 'col' }, 'Request'), ...spans.map(spanHeading)];
+  requestTable.style.setProperty('--columns', String(spans.length));
+  requestTable.createTHead().replaceChildren(make('tr', {}, ...headings));
+}
+
 /** @param {Span} span */
 function spanHeading(span) {
   return make('th', { scope: 'col' },
     `${span.name} `,
-    make('span', { class: 'versions' }, `${span.versions} `),
+    make('span', { class: 'versions' }, `${span.versions.replace(/–/g, '–\u2060')} `),
     make('small', {}, `${span.evidence} `),
     span.date && make('small', {}, span.date),
     span.partial && make('small', { class: 'warning' }, '⚠ incomplete'));
