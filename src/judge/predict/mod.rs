@@ -181,10 +181,7 @@ fn by_distribution(
         return upstream;
     }
     let request = &manifest.request;
-    // Validation never looks at the groups. Admission does, and a distribution may change that.
-    let ungrouped = Request { organizations: Vec::new(), ..request.clone() };
-    let is_valid = upstream_rule(catalog, &ungrouped, version)
-        .is_some_and(|(outcome, _)| !outcome.is_turned_away());
+    let is_valid = super::passes_validation(request, version, catalog);
     let rules = Expectation::of(&distribution.rules, request, version);
     let mut prediction = match rules.outcome().filter(|_| is_valid) {
         Some(([usual, others @ ..], rule)) => {
