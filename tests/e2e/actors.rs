@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::stage::{
-    Call, FAILS, Fault, Proxy, STALLS, Server, assert_nothing_left, decide, other_request,
+    Call, FAILS, Fault, Proxy, Running, STALLS, Server, assert_nothing_left, decide, other_request,
     outcomes, reply, run_of, shared, side_by_side,
 };
 use crate::support::{Api, Desk, REQUESTS, Ran, USER, eventually, result};
@@ -43,7 +43,7 @@ fn a_request_that_is_deleted_under_us_is_an_error() {
 fn a_request_that_is_deleted_while_it_waits_is_no_stall() {
     let (desk, api) = (Desk::new(), Api::new(shared().kubeconfig()));
     let arguments = run_of(&[STALLS]) + " --stall-after 1h";
-    let running = crate::stage::Running::on(&desk, shared().kubeconfig(), &arguments);
+    let running = Running::on(&desk, shared().kubeconfig(), &arguments);
     let run = running.await_approval(&api);
     api.call("DELETE", &format!("{REQUESTS}/csrprobe-{run}-1"), &Value::Null).unwrap();
     running.end().exits(3).says("someone else deleted the request");

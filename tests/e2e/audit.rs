@@ -79,14 +79,12 @@ impl Audited {
 
     fn a_dry_run_stores_nothing(&self) {
         let allow = "--allow node-login,impersonation,bootstrap-token";
-        let (ran, calls) = self.run(&format!("run --dry-run --report r.json --only '{{bootstrap/**,matrix/*/*/client-ds-ke/{{user,node}}}}' {allow}"));
+        let cases = run_of(&["bootstrap/**", "matrix/*/*/client/{user,node}"]);
+        let (ran, calls) = self.run(&format!("{} --dry-run {allow}", cases.replace(" --yes", "")));
         ran.exits(0).complains("security alerts").complains("deprecated-API metrics");
         assert_eq!(calls.iter().find(|call| is_write(call)), None);
         let report = self.desk.json("r.json");
-        assert_eq!(
-            result(&report, &USER.replace("/client/", "/client-ds-ke/"))["outcome"],
-            "admitted"
-        );
+        assert_eq!(result(&report, USER)["outcome"], "admitted");
         assert!(
             outcomes(&report).iter().all(|is| ["admitted", "rejected", "skipped"].contains(is))
         );

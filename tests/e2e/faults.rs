@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::stage::{
     Call, FAILS, Fault, Proxy, REJECTED, Running, STALLS, assert_nothing_left, outcomes, reply,
-    run_of, shared, side_by_side, write_kubeconfig,
+    run_id, run_of, shared, side_by_side, write_kubeconfig,
 };
 use crate::support::{Api, Desk, Ran, USER, plane, result, results};
 
@@ -138,7 +138,7 @@ fn a_token_whose_reply_is_lost_is_used_and_deleted() {
     };
     let (ran, report) =
         through(rule, &(run_of(&["bootstrap/v1/join"]) + " --allow bootstrap-token"));
-    let run = crate::stage::run_id(&ran.exits(0).stderr).unwrap();
+    let run = run_id(&ran.exits(0).stderr).unwrap();
     assert_eq!(outcomes(&report), ["issued"]);
     let secrets = format!("/api/v1/secrets?labelSelector=csrprobe/run%3D{run}");
     assert_eq!(Api::new(shared().kubeconfig()).list(&secrets).len(), 0);

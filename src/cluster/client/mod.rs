@@ -1,6 +1,9 @@
 //! Calls to an API server: paced, bounded, retried through passing faults, and never endless.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+mod health;
+mod pace;
+
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -9,10 +12,10 @@ use http_body_util::{BodyExt, Limited};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::Semaphore;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
-use tokio_util::sync::CancellationToken;
+use tokio::time::{Instant, sleep, timeout};
 
+use self::health::Health;
+use self::pace::Pace;
 use super::connection::{Connection, Identity, SendError};
 use super::{ApiError, escaped};
 
@@ -47,38 +50,13 @@ pub(crate) struct Client {
     health: Arc<Health>,
 }
 
-struct Pace {
-    interval: Duration,
-    next: Mutex<Instant>,
-    in_flight: Semaphore,
-}
-
-struct Health {
-    /// How long calls may go on failing before the server counts as lost.
-    patience: Duration,
-    state: Mutex<HealthState>,
-    gave_up: CancellationToken,
-}
-
-#[derive(Default)]
-struct HealthState {
-    failing_since: Option<Instant>,
-    last_answer: Option<Instant>,
-    last_away: Option<Instant>,
-    lost: Option<ApiError>,
-}
-
 impl Client {
     pub(crate) fn new(connection: Connection, limits: Limits, run: Option<&str>) -> Self {
         let run = run.map(|run| format!(" (run {run})")).unwrap_or_default();
         Self {
             connection,
             user_agent: format!("csrprobe/{}{run}", env!("CARGO_PKG_VERSION")),
-            pace: Arc::new(Pace {
-                interval: Duration::from_secs_f64(1.0 / limits.qps),
-                next: Mutex::new(Instant::now()),
-                in_flight: Semaphore::new(limits.concurrency),
-            }),
+            pace: Arc::new(Pace::new(limits)),
             health: Health::new(Duration::from_secs(30)),
         }
     }
@@ -299,57 +277,6 @@ impl From<SendError> for ApiError {
             SendError::Credentials(..) => Self::Credentials(words),
             SendError::Tls(..) => Self::Tls(words),
             SendError::Transport(..) => Self::Unreachable(words),
-        }
-    }
-}
-
-impl Pace {
-    /// Waits for a place in flight and then for the rate, which saves up a tenth of a second.
-    async fn turn(&self) -> Option<tokio::sync::SemaphorePermit<'_>> {
-        let place = self.in_flight.acquire().await.ok();
-        let due = {
-            let mut next = self.next.lock().unwrap_or_else(PoisonError::into_inner);
-            let now = Instant::now();
-            let due = (*next).max(now.checked_sub(Duration::from_millis(100)).unwrap_or(now));
-            *next = due + self.interval;
-            due
-        };
-        if due > Instant::now() {
-            sleep_until(due).await;
-        }
-        place
-    }
-
-    /// Keeps every call back for a while, because the server is overloaded.
-    fn hold(&self, pause: Duration) {
-        let mut next = self.next.lock().unwrap_or_else(PoisonError::into_inner);
-        *next = (*next).max(Instant::now() + pause);
-    }
-}
-
-impl Health {
-    fn new(patience: Duration) -> Arc<Self> {
-        Arc::new(Self { patience, state: Mutex::default(), gave_up: CancellationToken::new() })
-    }
-
-    fn state(&self) -> MutexGuard<'_, HealthState> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn answered(&self) {
-        let mut state = self.state();
-        (state.failing_since, state.last_answer) = (None, Some(Instant::now()));
-    }
-
-    fn failed(&self, sent: Instant, error: &ApiError) {
-        let mut state = self.state();
-        if error.is_outage() {
-            state.last_away = Some(Instant::now());
-        }
-        let since = state.last_answer.map_or(sent, |answer| answer.max(sent));
-        if state.failing_since.get_or_insert(since).elapsed() >= self.patience {
-            state.lost.get_or_insert_with(|| error.clone());
-            self.gave_up.cancel();
         }
     }
 }
