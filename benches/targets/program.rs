@@ -88,7 +88,7 @@ pub fn naming(kubeconfig: &Path) -> String {
 
 /// Someone else's request for a user certificate. The server names it.
 pub fn other_request() -> Value {
-    let key = rcgen::KeyPair::generate().unwrap();
+    let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
     let request = rcgen::CertificateParams::default().serialize_request(&key).unwrap();
     json!({
         "apiVersion": "certificates.k8s.io/v1", "kind": "CertificateSigningRequest",

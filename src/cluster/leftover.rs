@@ -56,6 +56,6 @@ pub(crate) async fn delete(client: &Client, leftovers: &[Leftover]) -> Vec<ApiEr
         Object::Request { api, name, uid } => csr::delete(client, *api, name, uid).await,
         Object::Token(stored) => stored.delete(client).await,
     };
-    let replies = stream::iter(leftovers).map(|leftover| delete(leftover)).buffer_unordered(16);
+    let replies = stream::iter(leftovers).map(delete).buffer_unordered(16);
     replies.filter_map(|reply| std::future::ready(reply.err())).collect().await
 }

@@ -44,7 +44,7 @@ impl Authority {
         let mut params = params(common_name, None, 10 * YEAR);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages.push(KeyUsagePurpose::KeyCertSign);
-        Ok(Self(CertifiedIssuer::self_signed(params, KeyPair::generate()?)?))
+        Ok(Self(CertifiedIssuer::self_signed(params, new_key()?)?))
     }
 
     pub(crate) fn certificate_pem(&self) -> String {
@@ -107,7 +107,7 @@ impl Authority {
     }
 
     fn issue(&self, params: &CertificateParams) -> Result<Credential, Error> {
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let certificate_pem = params.signed_by(&key, &self.0)?.pem();
         Ok(Credential { certificate_pem, key_pem: key.serialize_pem() })
     }
@@ -159,13 +159,18 @@ impl Pkcs10 {
 pub(crate) fn keyless_request(user: &str, group: Option<&str>) -> Result<String, Error> {
     let mut params = CertificateParams::default();
     params.distinguished_name = name(user, group);
-    Ok(params.serialize_request(&KeyPair::generate()?)?.pem()?)
+    Ok(params.serialize_request(&new_key()?)?.pem()?)
 }
 
 /// A new key for signing tokens: the private half, then the public half, as PEM.
 pub(crate) fn token_key() -> Result<(String, String), Error> {
-    let key = KeyPair::generate()?;
+    let key = new_key()?;
     Ok((key.serialize_pem(), key.public_key_pem()))
+}
+
+/// rcgen's default is P-384, which costs an older API server some 10 ms for every call.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }
 
 fn params(common_name: &str, organization: Option<&str>, lifetime: Duration) -> CertificateParams {
