@@ -1,7 +1,7 @@
 // The full matrix: its filters, the comparison of two columns, and its rows, a screenful at a time.
 
 /** About as many cells as are drawn at once, so that a filter is as quick with any number of columns. */
-const CELLS_AT_ONCE = 480;
+const CELLS_AT_ONCE = 260;
 
 /** @type {Facet[]} */
 const FACETS = ['api', 'signer', 'usages', 'subject'];
@@ -43,10 +43,12 @@ function setUpMatrix() {
     const link = drawMoreRows()[0].querySelector('a');
     if (link) link.focus();
   });
-  scroller.addEventListener('scroll', () => {
-    const below = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight;
-    if (scroller.scrollTop > 0 && below < 300) drawMoreRows();
-  });
+  const drawNearEnd = () => {
+    if (scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 300) drawMoreRows();
+  };
+  // The first rows may be too few to scroll, so the wheel asks for more too.
+  scroller.addEventListener('wheel', drawNearEnd, { passive: true });
+  scroller.addEventListener('scroll', () => scroller.scrollTop > 0 && drawNearEnd());
   makeGrid(requestTable);
 }
 
@@ -181,7 +183,7 @@ function spanHeading(span) {
 /** Returns the rows that it adds. */
 function drawMoreRows() {
   const body = requestTable.tBodies[0];
-  const count = Math.min(40, Math.max(8, Math.floor(CELLS_AT_ONCE / drawn.spans.length)));
+  const count = Math.min(30, Math.max(8, Math.floor(CELLS_AT_ONCE / drawn.spans.length)));
   const added = drawn.rows.slice(body.rows.length, body.rows.length + count).map(matrixRow);
   body.append(...added);
   const left = drawn.rows.length - body.rows.length;
