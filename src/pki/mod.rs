@@ -9,7 +9,7 @@ mod request;
 mod signature;
 
 pub(crate) use chain::Bundles;
-pub(crate) use compare::{Issued, examine};
+pub(crate) use compare::examine;
 pub(crate) use flaws::{Flaw, flaws, is_request};
 pub(crate) use handshake::handshake;
 pub(crate) use request::{Built, PrivateKey, build, read_request};
