@@ -51,7 +51,7 @@ pub fn slow(table: &mut Table) {
         naming(cluster.kubeconfig())
     );
     for (pauses, words) in
-        [(false, "4 answers a second"), (true, "the same, paused for 1.5 s in every 4 s")]
+        [(false, "4 answers a second"), (true, "that rate, paused for 1.5 s in every 4 s")]
     {
         let run = scope(|scope| {
             let run = scope.spawn(|| Desk::new().run(&arguments, &[0, 1, 3]));

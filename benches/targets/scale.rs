@@ -65,7 +65,7 @@ pub fn versions(table: &mut Table) {
     table.at_most(&figure, four / one, 2.0, "×");
 }
 
-/// Every context leads to the same control plane.
+/// Every context leads to the same control plane, which is then too busy for a short deadline.
 pub fn fleet(table: &mut Table) {
     let (cluster, desk) = (plane("1.34").start().unwrap(), Desk::new());
     let text = std::fs::read_to_string(cluster.kubeconfig()).unwrap();
@@ -76,7 +76,7 @@ pub fn fleet(table: &mut Table) {
     kubeconfig["current-context"] = json!("cluster-0");
     desk.write("fleet", &kubeconfig.to_string());
     let flags = "--kubeconfig fleet --all-contexts --report-dir reports";
-    let run = desk.run(&format!("run --yes {flags} {UNHINDERED}"), &[0]);
+    let run = desk.run(&format!("run --yes {flags} --qps 2000"), &[0]);
     assert_eq!(std::fs::read_dir(desk.path("reports")).unwrap().count(), 100);
     let figure =
         format!("Peak memory for the standard suite on 100 contexts, in {:.0} s", run.seconds);
