@@ -10,6 +10,7 @@ use crate::harness::{KindCluster, LocalCluster};
 use crate::judge::{Judgement, Status, Verdict};
 use crate::model::{Case, Outcome};
 use crate::plan::Allow;
+use crate::rules;
 use crate::runner::{self, Options};
 use crate::suite::{Catalog, Selection, Suite};
 
@@ -145,11 +146,11 @@ impl Probe {
         let (catalog, cases) = self.select()?;
         let mut options = self.options.clone();
         options.policy.throwaway = throwaway;
+        let detect = |seen: &_| rules::detect(&catalog.distributions, seen).to_owned();
         let run = async {
             let connection = Connection::open(Some(kubeconfig), context)
                 .map_err(|error| Error::Input(error.into()))?;
-            let prepared =
-                runner::prepare(connection, cases, &catalog.distributions, &options).await;
+            let prepared = runner::prepare(connection, cases, detect, &options).await;
             Ok(prepared
                 .map_err(|error| Error::Unreachable(error.into()))?
                 .run(&CancellationToken::new(), drop)

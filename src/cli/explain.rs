@@ -186,13 +186,7 @@ async fn read(
 
 fn existing(csr: &Csr, api: Api, waited: i64) -> Existing {
     let (mut request, bytes) = csr.shape(api);
-    let outcome = match csr.state() {
-        State::Pending => Outcome::Pending,
-        State::Approved => Outcome::Stalled,
-        State::Denied => Outcome::Denied,
-        State::Failed => Outcome::Failed,
-        State::Issued => Outcome::Issued,
-    };
+    let outcome = csr.outcome();
     if outcome != Outcome::Issued {
         manifest::read_stored(bytes, &mut request);
     }

@@ -17,7 +17,7 @@ use crate::harness::LocalBuilder;
 use crate::model::words::count;
 use crate::model::{Case, Outcome, Requester};
 use crate::report::{CaseResult, Redactor, Report};
-use crate::rules::Distribution;
+use crate::rules::{self, Distribution};
 use crate::runner::{self, Options, Prepared, Volume};
 
 /// The lifetime of certificates on the control plane that shows their expiry.
@@ -229,8 +229,8 @@ impl Active<'_> {
     ) -> Result<Prepared, Failure> {
         let mut options = self.session.options.clone();
         options.policy.throwaway = throwaway;
-        let prepared =
-            runner::prepare(connection.clone(), cases, self.session.distributions, &options).await;
+        let detect = |seen: &_| rules::detect(self.session.distributions, seen).to_owned();
+        let prepared = runner::prepare(connection.clone(), cases, detect, &options).await;
         prepared.map_err(|error| unreachable(&connection, &error))
     }
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{ApiError, Client, MANAGED_BY, RUN_LABEL, escaped};
-use crate::model::{Api, Request};
+use crate::model::{Api, Outcome, Request};
 
 const KIND: &str = "CertificateSigningRequest";
 /// The reason on the conditions that csrprobe sets.
@@ -97,6 +97,17 @@ impl Csr {
             _ if !self.certificate().is_empty() => State::Issued,
             Some((_, state)) => state,
             None => State::Pending,
+        }
+    }
+
+    /// The outcome, if it goes no further.
+    pub(crate) fn outcome(&self) -> Outcome {
+        match self.state() {
+            State::Pending => Outcome::Pending,
+            State::Approved => Outcome::Stalled,
+            State::Denied => Outcome::Denied,
+            State::Failed => Outcome::Failed,
+            State::Issued => Outcome::Issued,
         }
     }
 

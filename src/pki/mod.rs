@@ -5,6 +5,7 @@ mod chain;
 mod compare;
 mod flaws;
 mod handshake;
+mod presented;
 mod request;
 mod signature;
 
@@ -12,6 +13,7 @@ pub(crate) use chain::Bundles;
 pub(crate) use compare::examine;
 pub(crate) use flaws::{Flaw, flaws, is_request};
 pub(crate) use handshake::handshake;
+pub(crate) use presented::Presented;
 pub(crate) use request::{Built, PrivateKey, build, read_request};
 
 use std::net::IpAddr;

@@ -260,13 +260,7 @@ impl From<ApiError> for Stop {
 }
 
 fn classify(case: &Case, csr: &Csr) -> CaseResult {
-    let outcome = match csr.state() {
-        State::Pending => Outcome::Pending,
-        State::Approved => Outcome::Stalled,
-        State::Denied => Outcome::Denied,
-        State::Failed => Outcome::Failed,
-        State::Issued => Outcome::Issued,
-    };
+    let outcome = csr.outcome();
     let (reason, message) = csr.complaint().unwrap_or_default();
     CaseResult {
         reason,

@@ -19,7 +19,7 @@ use crate::plan::{Mode, Policy};
 use crate::report::{
     CaseResult, ClusterFacts, Evidence, NodeRequests, Redactor, Report, RunFacts, SCHEMA, Tool,
 };
-use crate::rules::{self, Distribution};
+use crate::rules::Signals;
 
 /// The rate on a cluster that csrprobe started.
 const THROWAWAY_QPS: f64 = 2000.0;
@@ -57,10 +57,11 @@ struct Census {
     leftovers: usize,
 }
 
+/// `detect` names the distribution from what the cluster shows.
 pub(crate) async fn prepare(
     connection: Connection,
     cases: Vec<Case>,
-    distributions: &[Distribution],
+    detect: impl FnOnce(&Signals) -> String,
     options: &Options,
 ) -> Result<Prepared, ApiError> {
     let (id, started) = (crate::pki::random_word(8), Timestamp::now());
@@ -121,7 +122,6 @@ pub(crate) async fn prepare(
             (identity.clone().unwrap_or_default(), "{user}"),
         ],
     };
-    let detected = || rules::detect(distributions, &signals).to_owned();
     let report = Report {
         schema: SCHEMA,
         tool: Tool { version: env!("CARGO_PKG_VERSION").to_owned() },
@@ -129,7 +129,7 @@ pub(crate) async fn prepare(
         label: None,
         cluster: ClusterFacts {
             version: server.version,
-            distribution: options.distribution.clone().unwrap_or_else(detected),
+            distribution: options.distribution.clone().unwrap_or_else(|| detect(&signals)),
             simulation: simulation.map(|name| redactor.name(&name)),
             bundles: bundle_states,
             node_requests: census.node_requests,

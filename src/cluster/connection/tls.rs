@@ -17,11 +17,10 @@ use rustls::sign::CertifiedKey;
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
 };
-use x509_parser::prelude::{FromDer, SubjectPublicKeyInfo, X509Certificate};
-use x509_parser::public_key::PublicKey;
 
 use super::environment::Environment;
 use super::error::one_line;
+use crate::pki::Presented;
 
 static PROVIDER: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| Arc::new(crypto::aws_lc_rs::default_provider()));
@@ -181,18 +180,12 @@ impl ServerCertVerifier for Trust {
 
 /// A serving certificate that is itself listed as an authority needs no issuer.
 fn verify_pinned(leaf: &[u8], now: UnixTime) -> Result<(), CertificateError> {
-    let (_, leaf) = X509Certificate::from_der(leaf).map_err(|_| CertificateError::BadEncoding)?;
-    let now = i64::try_from(now.as_secs()).unwrap_or(i64::MAX);
-    if now < leaf.validity().not_before.timestamp() {
-        return Err(CertificateError::NotValidYet);
-    }
-    if now > leaf.validity().not_after.timestamp() {
-        return Err(CertificateError::Expired);
-    }
-    match leaf.extended_key_usage() {
-        Ok(None) => Ok(()),
-        Ok(Some(usage)) if usage.value.server_auth || usage.value.any => Ok(()),
-        _ => Err(CertificateError::InvalidPurpose),
+    let leaf = Presented::from_der(leaf).ok_or(CertificateError::BadEncoding)?;
+    match i64::try_from(now.as_secs()).unwrap_or(i64::MAX) {
+        now if now < *leaf.validity().start() => Err(CertificateError::NotValidYet),
+        now if now > *leaf.validity().end() => Err(CertificateError::Expired),
+        _ if !leaf.may_serve() => Err(CertificateError::InvalidPurpose),
+        _ => Ok(()),
     }
 }
 
@@ -250,30 +243,21 @@ fn certified(
     chain: Vec<CertificateDer<'static>>,
     key: PrivateKeyDer<'static>,
 ) -> Result<Arc<CertifiedKey>, String> {
-    let leaf = chain.first().map(|der| X509Certificate::from_der(der));
-    let Some(Ok((_, leaf))) = leaf else {
+    let Some(leaf) = chain.first().and_then(|der| Presented::from_der(der)) else {
         return Err("the client certificate is not a readable certificate".into());
     };
-    let certified = leaf.public_key();
     // Go goes by a key's content, whatever its PEM label says.
     let key = PrivateKeyDer::try_from(key.secret_der().to_vec()).unwrap_or(key);
     let key = PROVIDER.key_provider.load_private_key(key).map_err(|_| {
-        let found = match certified.parsed() {
-            Ok(PublicKey::RSA(rsa)) if rsa.key_size() < 2048 => {
-                format!("is RSA-{}, which is not supported", rsa.key_size())
-            }
+        let found = match leaf.rsa_bits() {
+            Some(bits @ ..2048) => format!("is RSA-{bits}, which is not supported"),
             _ => "is damaged or of an unsupported type".to_owned(),
         };
         format!(
             "the client key {found}; use RSA of 2048 to 8192 bits, P-256, P-384, P-521 or Ed25519"
         )
     })?;
-    let matches = key.public_key().is_none_or(|der| {
-        SubjectPublicKeyInfo::from_der(&der).is_ok_and(|(_, ours)| {
-            ours.subject_public_key.data == certified.subject_public_key.data
-        })
-    });
-    if !matches {
+    if key.public_key().is_some_and(|der| !leaf.is_for(&der)) {
         return Err("the client key does not belong to the client certificate".into());
     }
     Ok(Arc::new(CertifiedKey::new(chain, key)))
