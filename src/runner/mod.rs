@@ -29,6 +29,8 @@ use crate::report::{CaseResult, Redactor, Report};
 
 /// How many requests of one signer may be on their way to approval.
 const LANE_WIDTH: usize = 4;
+/// A silent signer's requests will all wait out the deadline, so they go ahead of the others.
+const SILENT_LANE_WIDTH: usize = 32;
 const CLEANUP_PATIENCE: Duration = Duration::from_secs(10);
 
 /// How a run is to go.
@@ -165,7 +167,11 @@ impl Run {
             let sender = sender.clone();
             self.spawn(|run| async move {
                 let places = Arc::new(Semaphore::new(LANE_WIDTH));
+                let mut extra = SILENT_LANE_WIDTH - LANE_WIDTH;
                 for case in lane {
+                    if extra > 0 && run.pacer().is_silent(case.request.signer()) {
+                        places.add_permits(std::mem::take(&mut extra));
+                    }
                     let (turn, sender) =
                         (places.clone().acquire_owned().await.ok(), sender.clone());
                     run.spawn(|run| async move {

@@ -215,6 +215,8 @@ impl LocalCluster {
         let inherited = ["PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "SystemRoot", "GOGC"];
         command
             .env_clear()
+            // A control plane that lasts seconds is better off with memory than with collecting it.
+            .env("GOGC", "300")
             .envs(inherited.iter().filter_map(|name| Some((name, env::var_os(name)?))));
         if program == ETCD {
             // Unlike a flag, a variable does no harm to an etcd that does not know it.

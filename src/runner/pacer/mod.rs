@@ -273,6 +273,11 @@ impl Pacer {
         self.away = away;
     }
 
+    /// Whether `name` has been taken for a signer that answers nothing.
+    pub(super) fn is_silent(&self, name: &str) -> bool {
+        self.signers.get(name).is_some_and(|signer| signer.silent)
+    }
+
     /// Each signer that was sent an approved request, and whether it answered any.
     pub(super) fn summary(&self) -> BTreeMap<String, bool> {
         let asked = self.signers.iter().filter(|(_, signer)| signer.asked);
