@@ -214,7 +214,9 @@ impl StandIn {
     fn is_creating(&self) -> bool {
         let pid = fs::read_to_string(self.path("pid")).unwrap();
         if cfg!(target_os = "linux") {
-            fs::read(format!("/proc/{}/cmdline", pid.trim())).is_ok_and(|line| !line.is_empty())
+            // Its command line would not do: that is empty for a moment during an exec.
+            let stat = fs::read_to_string(format!("/proc/{}/stat", pid.trim()));
+            stat.is_ok_and(|stat| !stat.contains(") Z "))
         } else {
             let pid = rustix::process::Pid::from_raw(pid.trim().parse().unwrap()).unwrap();
             rustix::process::test_kill_process(pid).is_ok()
