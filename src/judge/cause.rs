@@ -92,7 +92,13 @@ impl Cause {
         }
     }
 
-    fn outcome(outcome: Outcome, rule: &Rule, result: &CaseResult, report: &Report) -> Self {
+    /// Why `result` has an outcome that `rule` does not expect.
+    pub(super) fn outcome(
+        outcome: Outcome,
+        rule: &Rule,
+        result: &CaseResult,
+        report: &Report,
+    ) -> Self {
         let name = signer_name(result);
         let is_vendors =
             !result.signer().is_empty() && !signer::BUILT_IN.contains(&result.signer());

@@ -195,4 +195,6 @@ fn a_simulation_is_never_called_measured() {
     let arguments =
         "check m/user.yaml --local 1.34 --simulate eks --distribution eks --stall-after 2s";
     desk().run(arguments).exits(1).says("stalled (simulated").says("EKS does not sign");
+    let undetected = desk().run(&arguments.replace("--distribution eks", "")).exits(1);
+    undetected.says("approves client certificates and never signs them").says("service account");
 }

@@ -2,6 +2,7 @@
 
 use super::stand_in::stand_in;
 use super::{Basis, Prediction, is_damaged, unfit};
+use crate::judge::cause::Cause;
 use crate::judge::judged_as;
 use crate::manifest::{Manifest, Note};
 use crate::model::{Approval, Outcome, Request, Requester, words};
@@ -154,10 +155,18 @@ fn seen(
         },
         (outcome, Some((_, rule))) => Prediction::of_rule(manifest, outcome, rule),
         _ if as_upstream => upstream,
-        (outcome, None) => Prediction {
-            upstream: Some(Box::new(upstream)),
-            ..plain(&format!("A request of this shape was {outcome}, and no rule says why."))
-        },
+        (outcome, None) => {
+            let rules = Expectation::of(&catalog.rules, &result.request, judged_as(report));
+            let cause =
+                rules.outcome().map(|(_, rule)| Cause::outcome(outcome, rule, result, report));
+            let Cause { headline, fix, .. } = cause.unwrap_or_default();
+            let message = format!("A request of this shape was {outcome}. {headline}");
+            let note = Note { line: manifest.line, message, fix };
+            Prediction {
+                upstream: Some(Box::new(upstream)),
+                ..Prediction::new(Some(outcome), evidence, note)
+            }
+        }
     };
     let said = [&result.message].into_iter().chain(&result.events).find(|said| !said.is_empty());
     if let Some(said) = said.filter(|_| result.outcome != Outcome::Unavailable) {
