@@ -1,12 +1,12 @@
 //! How a command ends, and the one place where that becomes an exit code.
 
-use std::error::Error;
 use std::fmt::Display;
 use std::process::ExitCode;
 
 use super::{interrupt, output};
 use crate::harness;
 use crate::judge::Status;
+use crate::model::words::with_causes;
 
 pub(super) type Done = Result<Status, Failure>;
 
@@ -39,8 +39,7 @@ impl Failure {
 
 impl From<harness::Error> for Failure {
     fn from(error: harness::Error) -> Self {
-        let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-        let message = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
+        let message = with_causes(&error);
         match error {
             harness::Error::Cancelled => Self::Interrupted,
             _ if error.is_usage() => Self::Usage(message),

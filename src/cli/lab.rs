@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use super::exit::Done;
 use super::output::{note, print};
-use super::target::{Throwaway, local_builder, quoted};
+use super::target::{Throwaway, local_builder};
 use super::{interrupt, progress};
 use crate::harness::Simulation;
 use crate::judge::Status;
+use crate::model::words::quoted;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -9,9 +9,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantArray;
 
 use super::exit::Failure;
-use super::target::quoted;
 use crate::cluster::{Limits, access};
 use crate::harness::Simulation;
+use crate::model::words::quoted;
 use crate::model::{Api, Case};
 use crate::plan::{Allow, Policy};
 use crate::runner::Options;

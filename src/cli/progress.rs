@@ -42,11 +42,7 @@ impl Progress {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let (counts, last_line) = &mut *state;
         *counts.entry(outcome).or_default() += 1;
-        let tally = counts
-            .iter()
-            .map(|(outcome, count)| format!("{count} {outcome}"))
-            .collect::<Vec<_>>()
-            .join(", ");
+        let tally = words::tally(counts);
         self.bar.inc(1);
         if self.bar.is_hidden() && last_line.elapsed() >= LINE_EVERY {
             *last_line = Instant::now();

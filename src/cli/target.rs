@@ -11,6 +11,7 @@ use super::exit::Failure;
 use super::output::note;
 use crate::cluster::connection::{Connection, Contexts};
 use crate::harness::{KindBuilder, KindCluster, LocalBuilder, LocalCluster, Simulation};
+use crate::model::words::quoted;
 
 /// Existing clusters.
 #[derive(clap::Args)]
@@ -278,9 +279,4 @@ pub(super) fn distinct(name: &str, taken: &mut BTreeSet<String>) -> String {
     let numbered = (2..).map(|number| format!("{name}-{number}"));
     let mut names = std::iter::once(name.to_owned()).chain(numbered);
     names.find(|name| taken.insert(name.clone())).unwrap_or_default()
-}
-
-/// `text` as one word for a shell.
-pub(super) fn quoted(text: &str) -> String {
-    shlex::try_quote(text).map(String::from).unwrap_or_default()
 }

@@ -138,9 +138,3 @@ impl<T, E: Into<Cause>> Context<T> for Result<T, E> {
         self.map_err(|cause| Error::failed(action, cause))
     }
 }
-
-/// An error and its causes, joined by colons.
-pub(super) fn with_causes(error: &dyn std::error::Error) -> String {
-    let chain = std::iter::successors(Some(error), |&error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
-}

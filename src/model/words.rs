@@ -1,5 +1,8 @@
 //! Small helpers for text that people read.
 
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
 /// The candidate that `given` was most likely meant to be.
 pub(crate) fn nearest<'a>(
     given: &str,
@@ -26,6 +29,22 @@ pub(crate) fn unknown<'a>(
 /// `1 case`, `2 cases`.
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `3 issued, 1 failed`.
+pub(crate) fn tally(counts: &BTreeMap<impl Display, usize>) -> String {
+    counts.iter().map(|(what, count)| format!("{count} {what}")).collect::<Vec<_>>().join(", ")
+}
+
+/// `text` as one word for a shell.
+pub(crate) fn quoted(text: &str) -> String {
+    shlex::try_quote(text).map(String::from).unwrap_or_default()
+}
+
+/// An error and its causes, joined by colons.
+pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
+    let chain = std::iter::successors(Some(error), |&error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
 /// A span of seconds in its largest useful unit: `15 min`, `45 d`.

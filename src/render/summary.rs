@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::page::Page;
 use crate::judge::{self, Answer, Direction, Judgement, Standing, Verdict, Works};
-use crate::model::words::count;
+use crate::model::words::{count, tally};
 use crate::model::{Bundle, BundleState, Outcome};
 use crate::report::{Evidence, Report};
 use crate::rules::Trust;
@@ -271,6 +271,5 @@ fn simulated(report: &Report) -> Option<String> {
 fn totals(report: &Report) -> String {
     let mut counts = BTreeMap::<Outcome, usize>::new();
     report.results.iter().for_each(|result| *counts.entry(result.outcome).or_default() += 1);
-    let each: Vec<_> = counts.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
-    format!("{}: {}", count(report.results.len(), "case"), each.join(", "))
+    format!("{}: {}", count(report.results.len(), "case"), tally(&counts))
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use redact::Redactor;
 pub(crate) use store::LARGEST;
 
+use crate::model::words::quoted;
 use crate::model::{
     Approval, Bundle, BundleState, Case, CertificateFacts, Login, Minor, Outcome, Request,
     is_default,
@@ -226,7 +227,6 @@ pub(crate) struct Binding {
 impl Binding {
     /// The command that creates it.
     pub(crate) fn command(&self) -> String {
-        let quoted = |text: &str| shlex::try_quote(text).map(String::from).unwrap_or_default();
         let name = format!("kubelet-{}", self.role.rsplit(':').next().unwrap_or_default());
         let (name, role, group) = (quoted(&name), quoted(&self.role), quoted(&self.group));
         format!("kubectl create clusterrolebinding {name} --clusterrole={role} --group={group}")

@@ -10,9 +10,10 @@ use std::time::{Duration, Instant};
 pub use self::builder::KindBuilder;
 use self::lease::Lease;
 use super::background::Background;
-use super::error::{Context, Error, with_causes};
+use super::error::{Context, Error};
 use super::observer::Observer;
 use crate::cluster::admin::Admin;
+use crate::model::words::with_causes;
 
 /// How long kube-controller-manager may take to come up once kind has finished.
 const PATIENCE: Duration = Duration::from_secs(240);

@@ -10,6 +10,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::harness::testing::{Victim, eventually};
 use crate::harness::{LocalCluster, Simulation};
+use crate::model::words::with_causes;
 
 /// Records each call, keeps a file in `nodes` for each cluster, and leaves the rest to the
 /// scripts `create` and `delete` beside it.

@@ -19,13 +19,14 @@ use self::files::{Files, LOOPBACK, made};
 use self::flags::{ETCD_SOCKET, Flags};
 use super::Simulation;
 use super::background::Background;
-use super::error::{Context, Error, with_causes};
+use super::error::{Context, Error};
 use super::observer::{Observer, POLL};
 use super::process::{Folder, Group, Process};
 use super::programs::{APISERVER, CONTROLLER_MANAGER, ETCD, Programs};
 use super::simulation::{eks, proxy};
 use crate::cluster::admin::Admin;
 use crate::model::Minor;
+use crate::model::words::with_causes;
 use crate::pki::authority::{self, Authority};
 
 /// How long one step of a start may take. Many clusters may be starting on few cores.

@@ -12,10 +12,11 @@ use std::process::Command;
 use self::cache::Cache;
 use self::download::Mirrors;
 pub(super) use self::release::{Release, Wanted};
-use super::error::{Context, Error, with_causes};
+use super::error::{Context, Error};
 use super::observer::{Event, Observer};
 use super::process;
 use crate::model::Minor;
+use crate::model::words::with_causes;
 
 pub(super) const ETCD: &str = "etcd";
 pub(super) const APISERVER: &str = "kube-apiserver";

@@ -13,6 +13,7 @@ use tempfile::TempDir;
 
 use super::download::{ETCD_VERSION, architecture};
 use super::*;
+use crate::model::words::with_causes;
 
 #[test]
 fn a_minor_is_resolved_downloaded_once_and_then_cached() {
