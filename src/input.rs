@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs::UTF_8;
 
-const MOST_FILES: usize = 10_000;
+const MAX_FILES: usize = 10_000;
 
 /// Reads a file as UTF-8, or as UTF-16 if it starts with that byte order mark.
 pub(crate) fn read_text(path: &Path, limit_bytes: u64) -> Result<String, InputError> {
@@ -79,11 +79,8 @@ pub(crate) fn files_in(folder: &Path, extensions: &[&str]) -> Result<Vec<PathBuf
         {
             files.push(entry.into_path());
         }
-        if files.len() > MOST_FILES {
-            return Err(format!(
-                "{}: more than {MOST_FILES} files",
-                folder.display()
-            ));
+        if files.len() > MAX_FILES {
+            return Err(format!("{}: more than {MAX_FILES} files", folder.display()));
         }
     }
     Ok(files)

@@ -7,7 +7,9 @@ use strum::{Display, EnumString, VariantArray};
 use crate::cluster::access::{BOOTSTRAPPERS, CERTIFICATES, Permission};
 use crate::cluster::token::Token;
 use crate::cluster::{csr, kinds, scaffold, survey};
-use crate::model::{Aim, Approval, Case, NODE, Profile, RUN, Request, Requester, signer};
+use crate::model::{
+    Approval, Case, NODE, Profile, ProfileOptions, RUN, Request, Requester, signer,
+};
 
 /// Something beyond creating requests, which needs consent on a cluster that csrprobe did not start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, VariantArray)]
@@ -56,7 +58,7 @@ impl Policy {
     }
 
     /// The consent that a profile needs and has not been given.
-    pub(crate) fn lacks_for(&self, aim: &Aim) -> Vec<Allow> {
+    pub(crate) fn lacks_for(&self, aim: &ProfileOptions) -> Vec<Allow> {
         let needed: &[_] = match (aim.name, aim.real_node) {
             (Profile::Signer, _) => &[],
             (Profile::Pods, _) => &[Allow::Pods],

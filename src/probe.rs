@@ -179,7 +179,7 @@ impl Probe {
         });
         Ok(Results {
             cases: cases.collect(),
-            as_expected: judgement.status() == Status::AsExpected,
+            as_expected: judgement.status() == Status::Passed,
             summary: crate::render::summary::summary(&judgement, None),
             report: report.to_json(),
         })

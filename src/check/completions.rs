@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use crate::knowledge::lookup;
 use crate::model::{Api, Case, KeyType, Minor, Outcome, Request, Requester, signer};
-use crate::rules::{Expectation, NEWEST};
+use crate::rules::{MatchingRules, NEWEST};
 use crate::scan::{Form, Property, Sighting};
 use crate::suite::Catalog;
 
@@ -66,7 +66,7 @@ pub(super) fn likeliest(sighting: &Sighting, catalog: &Catalog) -> Request {
         } else {
             LAST_WITH_V1BETA1
         };
-        let outcomes = Expectation::of(&catalog.rules, request, version).outcome();
+        let outcomes = MatchingRules::of(&catalog.rules, request, version).outcome();
         outcomes.is_some_and(|(outcomes, _)| outcomes == [Outcome::Issued])
     };
     let first = all(sighting).next().expect("each property has a value");

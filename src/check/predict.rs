@@ -57,7 +57,7 @@ impl Predictor<'_> {
             .map(|(kept, one)| (kept, predict(one, self.against, self.catalog)))
             .collect();
         let rank = |answer: &Prediction| match answer.outcome {
-            _ if answer.status() == Status::AsExpected => 0,
+            _ if answer.status() == Status::Passed => 0,
             None => 1,
             Some(Outcome::Rejected) => 3,
             Some(Outcome::Unavailable) => 4,
@@ -109,7 +109,7 @@ impl Predictor<'_> {
             // Other refusals leave fields unread, which rules would then miss.
             let is_only_the_payload =
                 sighting.request.defect.is_some() && sighting.refusals.len() == 1;
-            if is_only_the_payload && beneath.status() == Status::Differs {
+            if is_only_the_payload && beneath.status() == Status::Failed {
                 answer.warnings.push(beneath.note);
             }
         } else if request.is_csr() {

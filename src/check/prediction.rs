@@ -40,14 +40,14 @@ pub(crate) struct Reason {
 impl Prediction {
     pub(crate) fn status(&self) -> Status {
         match (self.outcome, &self.upstream) {
-            _ if self.is_moot => Status::AsExpected,
-            (None | Some(Outcome::Error | Outcome::Skipped), _) => Status::Untested,
-            (Some(Outcome::Issued), _) => Status::AsExpected,
+            _ if self.is_moot => Status::Passed,
+            (None | Some(Outcome::Error | Outcome::Skipped), _) => Status::Unknown,
+            (Some(Outcome::Issued), _) => Status::Passed,
             // A dry run shows that it is let in; upstream's rules say the rest.
             (Some(Outcome::Admitted), Some(upstream)) => upstream.status(),
             // Nothing more happens to a bundle.
-            (Some(Outcome::Admitted), None) => Status::AsExpected,
-            (Some(_), _) => Status::Differs,
+            (Some(Outcome::Admitted), None) => Status::Passed,
+            (Some(_), _) => Status::Failed,
         }
     }
 

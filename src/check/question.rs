@@ -2,12 +2,12 @@
 
 use super::against::Against;
 use super::prediction::{Prediction, Reason, assumption};
-use crate::knowledge::diagnosis::{self, Subject};
+use crate::knowledge::diagnosis::{self, ResultDiagnoser};
 use crate::knowledge::fitness::{self, Shortfall};
-use crate::knowledge::{Cause, Fact, Known, lookup};
+use crate::knowledge::{Cause, Known, Observation, lookup};
 use crate::model::{Evidence, Minor, Outcome, Request, Requester, words};
 use crate::report::{CaseResult, Report};
-use crate::rules::{Expectation, Facts, Field, Rule};
+use crate::rules::{Facts, Field, MatchingRules, Rule};
 use crate::scan::{Property, Sighting};
 use crate::suite::{Catalog, Needs};
 
@@ -104,7 +104,7 @@ impl Question<'_> {
         let result = report.results.iter().find(|one| {
             (one.request.kind, one.request.api) == (own.kind, own.api) && one.outcome.is_tested()
         });
-        let rules = Expectation::of(&self.catalog.rules, own, self.version).outcome();
+        let rules = MatchingRules::of(&self.catalog.rules, own, self.version).outcome();
         let Some(result) = result else {
             return match rules {
                 Some(([Outcome::Unavailable], _)) => upstream,
@@ -160,7 +160,10 @@ impl Question<'_> {
         upstream: Prediction,
     ) -> Prediction {
         let (catalog, result) = (self.catalog, results[0]);
-        let (outcome, subject) = (result.outcome, Subject::new(catalog, report, result));
+        let (outcome, subject) = (
+            result.outcome,
+            ResultDiagnoser::new(catalog, report, result),
+        );
         let plain = || {
             let facts = Facts::default()
                 .with("outcome", outcome)
@@ -169,7 +172,10 @@ impl Question<'_> {
         };
         let is_anothers = self.request.requester != Requester::Runner
             && result.request.requester == Requester::Runner;
-        let mut prediction = match (outcome, subject.foretold(&Fact::Outcome(outcome))) {
+        let mut prediction = match (
+            outcome,
+            subject.distribution_rule(&Observation::Outcome(outcome)),
+        ) {
             (Outcome::Error | Outcome::Skipped, _) => {
                 return Prediction {
                     evidence: Evidence::NoData,
@@ -188,7 +194,9 @@ impl Question<'_> {
             (_, Some((_, rule))) => self.of_rule(outcome, rule),
             _ if upstream.outcome == Some(outcome) => upstream,
             _ => {
-                let cause = subject.why(&Fact::Outcome(outcome)).unwrap_or_default();
+                let cause = subject
+                    .why(&Observation::Outcome(outcome))
+                    .unwrap_or_default();
                 let title = format!("A request of this shape was {outcome}. {}", cause.title);
                 (self.answer(Some(outcome), Cause { title, ..cause }, None)).beside(upstream)
             }
@@ -214,14 +222,14 @@ impl Question<'_> {
 
     /// What was wrong with a result's certificate, and would be with this one.
     fn warnings_of(&self, report: &Report, result: &CaseResult) -> Vec<Reason> {
-        let subject = Subject::new(self.catalog, report, result);
+        let subject = ResultDiagnoser::new(self.catalog, report, result);
         let warning = |(fact, _): Shortfall| {
             let field = match fact {
-                Fact::Login(_) if result.request.key != self.request.key => return None,
-                Fact::Lifetime(_) if subject.is_as_requested() || !self.knows_lifetime() => {
+                Observation::Login(_) if result.request.key != self.request.key => return None,
+                Observation::Lifetime(_) if subject.is_as_requested() || !self.knows_lifetime() => {
                     return None;
                 }
-                Fact::Lifetime(_) => Some(Field::Lifetime),
+                Observation::Lifetime(_) => Some(Field::Lifetime),
                 _ => None,
             };
             let cause = subject.why(&fact).unwrap_or_default();
@@ -277,9 +285,9 @@ impl Question<'_> {
 
     /// What rules say against the certificate, if there would be one.
     fn warnings(&self, rules: &[Rule]) -> Vec<Reason> {
-        let known = Known::Rules(Expectation::of(rules, self.request, self.version));
+        let known = Known::Rules(MatchingRules::of(rules, self.request, self.version));
         let mut shortfalls = self.shortfalls(&known);
-        shortfalls.retain(|(fact, _)| !matches!(fact, Fact::Lifetime(_)));
+        shortfalls.retain(|(fact, _)| !matches!(fact, Observation::Lifetime(_)));
         let of_rule =
             |rule: &Rule| self.reason(&diagnosis::documented(rule, self.request), rule.field);
         let mut all: Vec<_> = shortfalls
@@ -293,7 +301,7 @@ impl Question<'_> {
 
     /// A lifetime other than the one asked for, or a distribution's own default.
     fn lifetime(&self, rules: &[Rule]) -> Option<Reason> {
-        let rules = Expectation::of(rules, self.request, self.version);
+        let rules = MatchingRules::of(rules, self.request, self.version);
         let (expected, rule) = rules.fact(|expect| expect.lifetime.as_ref())?;
         let (range, asked) = (expected.range(self.request), self.request.lifetime_seconds);
         if !self.knows_lifetime()

@@ -5,7 +5,7 @@ use crate::judge::Status;
 use crate::knowledge::lookup;
 use crate::model::{Api, Evidence, KeyType, Minor, Outcome, Request, signer};
 use crate::report::Report;
-use crate::rules::Expectation;
+use crate::rules::MatchingRules;
 use crate::scan::samples::{self, base64, fixture, read_one, sound};
 use crate::suite::Catalog;
 
@@ -66,7 +66,7 @@ fn upstream_rules_agree_with_every_measured_cell() {
             ..Request::new(row[0].parse().unwrap(), &row[1], &list(&row[2]))
         };
         for (version, measured) in std::iter::zip(&head, &row).skip(6) {
-            let rules = Expectation::of(
+            let rules = MatchingRules::of(
                 &Catalog::built_in().rules,
                 &request,
                 version.parse().unwrap(),
@@ -186,7 +186,7 @@ fn warns_of_a_certificate_that_is_unfit() {
         ),
         (check_file("user", "openshift"), "last at most 30 d"),
     ] {
-        assert_eq!(prediction.status(), Status::AsExpected);
+        assert_eq!(prediction.status(), Status::Passed);
         assert!(warnings(&prediction).contains(warning), "{prediction:?}");
     }
 }
@@ -211,7 +211,7 @@ fn a_distribution_answers_from_its_own_rules_its_signer_and_its_version() {
     let unknown = check_file("user", "aks@1.21");
     assert_eq!(
         (answer(&unknown), unknown.status()),
-        ((None, Evidence::NoData), Status::Untested)
+        ((None, Evidence::NoData), Status::Unknown)
     );
     assert_eq!(unknown.upstream.unwrap().outcome, Some(Outcome::Issued));
 

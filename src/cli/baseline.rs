@@ -34,7 +34,7 @@ pub(super) fn main(args: &Args) -> Done {
         )));
     }
     out.write(&judge::record(&report, &catalog))?;
-    Ok(Status::AsExpected)
+    Ok(Status::Passed)
 }
 
 /// A report, or a file of rules; the contents say which.

@@ -104,7 +104,7 @@ pub(super) fn main(args: &Args) -> Done {
     let scan = scan::read(&args.files, &options).map_err(Failure::usage)?;
     let (ignored, sightings): (Vec<_>, Vec<_>) =
         (scan.sightings.into_iter()).partition(|one| one.is_ignored);
-    let mut status = Status::AsExpected;
+    let mut status = Status::Passed;
     if args.targets.is_given() {
         status = super::block_on(try_live(args, &sightings, catalog, &mut all))?;
     } else if args.distribution.is_some() {
@@ -191,12 +191,12 @@ async fn try_live<'a>(
         .run(&targets, |index, report| ended.push((index, report)))
         .await?;
     ended.sort_by_key(|(index, _)| *index);
-    let mut status = Status::AsExpected;
+    let mut status = Status::Passed;
     for (target, (_, report)) in std::iter::zip(&targets, ended) {
         match report {
             Ok(report) => {
                 if !report.run.complete || report.run.left_behind > 0 {
-                    status = Status::Untested;
+                    status = Status::Unknown;
                 }
                 let keys = keys_of_namesakes(target, sightings)
                     .await
@@ -212,7 +212,7 @@ async fn try_live<'a>(
             Err(failure @ Failure::Usage(_)) => return Err(failure),
             Err(failure) => {
                 note(&format!("error: {}", failure.message()));
-                status = Status::Untested;
+                status = Status::Unknown;
             }
         }
     }

@@ -33,10 +33,10 @@ pub(super) struct Args {
 
 pub(super) async fn main(args: Args) -> Done {
     let targets = args.contexts.targets()?;
-    let (mut status, mut doomed) = (Status::AsExpected, Vec::new());
+    let (mut status, mut doomed) = (Status::Passed, Vec::new());
     let mut fail = |failure: Failure| {
         note(&format!("error: {}", failure.message()));
-        status = Status::Untested;
+        status = Status::Unknown;
     };
     for target in &targets {
         match list(target, &args).await {

@@ -81,8 +81,8 @@ fn folders(args: &Args, catalog: &Catalog) -> Done {
     let statuses = diffs
         .values()
         .map(Diff::status)
-        .chain(unpaired.iter().map(|_| Status::Untested));
-    Ok(statuses.max().unwrap_or(Status::Untested))
+        .chain(unpaired.iter().map(|_| Status::Unknown));
+    Ok(statuses.max().unwrap_or(Status::Unknown))
 }
 
 fn reports_in(folder: &Path) -> Result<BTreeSet<PathBuf>, Failure> {

@@ -17,9 +17,9 @@ pub(super) fn code(done: Done) -> ExitCode {
         output::note(&format!("error: {}", super::as_typed(message)));
     }
     ExitCode::from(interrupt::exit_code().unwrap_or(match done {
-        Ok(Status::AsExpected) => 0,
-        Ok(Status::Differs) => 1,
+        Ok(Status::Passed) => 0,
+        Ok(Status::Failed) => 1,
         Err(Failure::Usage(_)) => 2,
-        Ok(Status::Untested) | Err(Failure::Untested(_) | Failure::Interrupted) => 3,
+        Ok(Status::Unknown) | Err(Failure::Untested(_) | Failure::Interrupted) => 3,
     }))
 }

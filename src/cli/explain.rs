@@ -78,15 +78,15 @@ pub(super) async fn main(args: Args) -> Done {
         finding.state.is_waiting() && limit.is_some_and(|limit| finding.oldest_seconds >= limit)
     };
     match () {
-        () if !unread.is_empty() => Ok(Status::Untested),
+        () if !unread.is_empty() => Ok(Status::Unknown),
         () if !absent.is_empty() => Err(Failure::usage(format!(
             "no request is named {}. Kubernetes deletes one an hour after its answer, and a \
              pending one after a day; `{} explain` with no name shows the rest",
             Vec::from_iter(absent).join(" or "),
             program()
         ))),
-        () if findings().any(is_overdue) => Ok(Status::Differs),
-        () => Ok(Status::AsExpected),
+        () if findings().any(is_overdue) => Ok(Status::Failed),
+        () => Ok(Status::Passed),
     }
 }
 

@@ -48,8 +48,5 @@ pub(super) async fn main(args: Args) -> Done {
     if printed.is_ok() {
         interrupt.cancelled().await;
     }
-    stop(cluster)
-        .await
-        .and(printed)
-        .map(|()| Status::AsExpected)
+    stop(cluster).await.and(printed).map(|()| Status::Passed)
 }

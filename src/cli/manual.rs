@@ -51,7 +51,7 @@ pub(super) struct ManArgs {
 pub(super) fn completions(args: &CompletionArgs, mut command: clap::Command) -> Done {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, "csrprobe", &mut script);
-    print(&String::from_utf8_lossy(&script)).map(|()| Status::AsExpected)
+    print(&String::from_utf8_lossy(&script)).map(|()| Status::Passed)
 }
 
 pub(super) fn man(args: &ManArgs, command: clap::Command) -> Done {
@@ -60,7 +60,7 @@ pub(super) fn man(args: &ManArgs, command: clap::Command) -> Done {
     let main_page = page(&command)?.replace(".SH EXTRA\nExit codes:\n", ".SH \"EXIT STATUS\"\n")
         + CLOSING_SECTIONS;
     let Some(folder) = &args.out else {
-        return print(&main_page).map(|()| Status::AsExpected);
+        return print(&main_page).map(|()| Status::Passed);
     };
     make_folder(folder)?;
     let write = |name: &str, page: &str| OutputFile::check(&folder.join(name))?.write(&page);
@@ -69,7 +69,7 @@ pub(super) fn man(args: &ManArgs, command: clap::Command) -> Done {
         let page = page(own)? + ".SH \"SEE ALSO\"\n.BR csrprobe (1)\n";
         write(&format!("csrprobe-{}.1", own.get_name()), &page)?;
     }
-    Ok(Status::AsExpected)
+    Ok(Status::Passed)
 }
 
 fn page(command: &clap::Command) -> Result<String, Failure> {

@@ -13,7 +13,7 @@ use crate::cluster::{Limits, access};
 use crate::harness::Simulation;
 use crate::knowledge::lookup;
 use crate::model::words::quoted;
-use crate::model::{Aim, Api, Case, Request, is_name};
+use crate::model::{Api, Case, ProfileOptions, Request, is_name};
 use crate::plan::{Allow, Policy};
 use crate::render::page::Detail;
 use crate::report::Report;
@@ -127,7 +127,7 @@ impl SelectionArgs {
     pub(super) fn select(
         &self,
         policy: &PolicyArgs,
-        aim: Option<&Aim>,
+        aim: Option<&ProfileOptions>,
     ) -> Result<(Catalog, Vec<Case>), Failure> {
         let selection = Selection {
             suite: self.suite,

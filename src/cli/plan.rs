@@ -6,7 +6,7 @@ use super::output::{note, print};
 use crate::cluster::signals;
 use crate::judge::Status;
 use crate::model::words::count;
-use crate::model::{Aim, Profile};
+use crate::model::{Profile, ProfileOptions};
 use crate::plan::Mode;
 use crate::render::{plan, rbac};
 use crate::rules;
@@ -44,9 +44,9 @@ pub(super) fn main(args: &Args) -> Done {
         (None, _) => args.approver.then_some(Profile::Approver),
     };
     let real_node = args.as_node.is_some();
-    let aim = profile.map(|name| Aim {
+    let aim = profile.map(|name| ProfileOptions {
         real_node,
-        ..Aim::new(name, args.signer.clone())
+        ..ProfileOptions::new(name, args.signer.clone())
     });
     let (catalog, cases) = args.selection.select(&args.policy, aim.as_ref())?;
     let mut policy = args.policy.policy();
@@ -59,7 +59,7 @@ pub(super) fn main(args: &Args) -> Done {
         role.extend(signals::permissions(&rules::config_maps(
             &catalog.distributions,
         )));
-        return print(&rbac::roles(&role)).map(|()| Status::AsExpected);
+        return print(&rbac::roles(&role)).map(|()| Status::Passed);
     }
     print(&match args.format {
         Format::Text => plan::text(&cases, &policy),
@@ -80,5 +80,5 @@ pub(super) fn main(args: &Args) -> Done {
     note(&format!(
         "{all}. On your own cluster: at most {stored} created, {dry_run} by dry run{unsent}."
     ));
-    Ok(Status::AsExpected)
+    Ok(Status::Passed)
 }

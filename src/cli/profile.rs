@@ -8,7 +8,7 @@ use super::options::{node_name, signer_name};
 use super::run;
 use crate::cluster::request::Pod;
 use crate::model::words::quoted;
-use crate::model::{Aim, Profile};
+use crate::model::{Profile, ProfileOptions};
 use crate::runner::Setting;
 use crate::{input, pki};
 
@@ -67,11 +67,11 @@ pub(super) async fn signer(args: SignerArgs) -> Done {
     } else {
         Profile::Signer
     };
-    let aim = Aim {
+    let aim = ProfileOptions {
         ca_file: args.ca.is_some(),
         annotations: annotations.keys().cloned().collect(),
         identity: args.identity,
-        ..Aim::new(profile, Some(args.name))
+        ..ProfileOptions::new(profile, Some(args.name))
     };
     let setting = Setting {
         aim: Some(aim),
@@ -85,9 +85,9 @@ pub(super) async fn signer(args: SignerArgs) -> Done {
 pub(super) async fn approver(args: ApproverArgs) -> Done {
     let as_node = args.as_node.iter().map(|name| format!(" --as-node {name}"));
     let command = format!("approver{}", as_node.collect::<String>());
-    let aim = Aim {
+    let aim = ProfileOptions {
         real_node: args.as_node.is_some(),
-        ..Aim::new(Profile::Approver, None)
+        ..ProfileOptions::new(Profile::Approver, None)
     };
     let setting = Setting {
         aim: Some(aim),

@@ -132,10 +132,8 @@ pub(super) async fn with(args: Args, command: &str, setting: Setting) -> Done {
     }
     show(&fleet::table(&rows, &catalog.purposes, mishap(&metrics)))?;
     metrics?;
-    let statuses = done
-        .into_iter()
-        .map(|done| done.unwrap_or(Status::Untested));
-    Ok(statuses.max().unwrap_or(Status::Untested))
+    let statuses = done.into_iter().map(|done| done.unwrap_or(Status::Unknown));
+    Ok(statuses.max().unwrap_or(Status::Unknown))
 }
 
 /// What is done with each target as soon as it ends, so that only its row stays in memory.
@@ -173,7 +171,7 @@ impl Ending<'_> {
                 (fleet::Row::untested(name), Err(failure))
             }
         };
-        let status = *done.as_ref().unwrap_or(&Status::Untested);
+        let status = *done.as_ref().unwrap_or(&Status::Unknown);
         let now = jiff::Timestamp::now().as_second();
         self.metrics.borrow_mut().run_ended(name, status, now);
         let Err(failure) = &done else {

@@ -7,5 +7,5 @@ use crate::report::Report;
 
 pub(super) fn main() -> Done {
     print(&format!("{:#}\n", schemars::schema_for!(Report).as_value()))?;
-    Ok(Status::AsExpected)
+    Ok(Status::Passed)
 }

@@ -17,7 +17,7 @@ use crate::cluster::ApiError;
 use crate::cluster::connection::Connection;
 use crate::harness::Launcher;
 use crate::model::words::count;
-use crate::model::{Aim, Api, Case, Outcome, Requester};
+use crate::model::{Api, Case, Outcome, ProfileOptions, Requester};
 use crate::pki::Keys;
 use crate::render::page::plain_title;
 use crate::report::{CaseResult, Redactor, Report};
@@ -140,7 +140,14 @@ impl Active<'_> {
             lines.push(format!(
                 "Missing permissions (`{} plan{} --rbac` prints the role):",
                 program(),
-                String::from_iter(self.session.options.setting.aim.iter().map(Aim::plan_flags))
+                String::from_iter(
+                    self.session
+                        .options
+                        .setting
+                        .aim
+                        .iter()
+                        .map(ProfileOptions::plan_flags)
+                )
             ));
             lines.extend(
                 prepared

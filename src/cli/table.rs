@@ -71,7 +71,7 @@ pub(super) fn main(args: &Args) -> Done {
         (Format::Csv, _) => csv::rows(&table),
         (Format::Json, _) => json::document(&table),
     })?;
-    Ok(Status::AsExpected)
+    Ok(Status::Passed)
 }
 
 /// Each path that is a file, and the `.json` files below each that is a folder; each file once.

@@ -12,7 +12,7 @@ use crate::suite::{Catalog, Standard};
 use crate::table::verify::{self, Problem};
 
 /// The most problems that are listed for one report.
-const MOST_PROBLEMS: usize = 20;
+const MAX_PROBLEMS: usize = 20;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -43,8 +43,8 @@ pub(super) fn main(args: &Args) -> Done {
     }
     let reports = words::count(files.len(), "report");
     match unfit {
-        0 => print(&format!("{reports} fit to publish\n")).map(|()| Status::AsExpected),
-        _ => print(&format!("{unfit} of {reports} not fit to publish\n")).map(|()| Status::Differs),
+        0 => print(&format!("{reports} fit to publish\n")).map(|()| Status::Passed),
+        _ => print(&format!("{unfit} of {reports} not fit to publish\n")).map(|()| Status::Failed),
     }
 }
 
@@ -68,11 +68,11 @@ fn listed(file: &Path, problems: &[Problem]) -> String {
         Some(line) => format!("{file}:{line}: {}\n", problem.cause),
         None => format!("{file}: {}\n", problem.cause),
     };
-    let more = problems.len().saturating_sub(MOST_PROBLEMS);
+    let more = problems.len().saturating_sub(MAX_PROBLEMS);
     let more = (more > 0).then(|| format!("{file}: and {more} more\n"));
     problems
         .iter()
-        .take(MOST_PROBLEMS)
+        .take(MAX_PROBLEMS)
         .map(line)
         .chain(more)
         .collect()

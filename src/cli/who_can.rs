@@ -50,9 +50,9 @@ pub(super) async fn main(args: Args) -> Done {
     }
     let mut paths = clusters.iter().flat_map(|one| &one.answer.paths);
     Ok(match () {
-        () if !unread.is_empty() => Status::Untested,
-        () if paths.any(|path| path.standing == Standing::Unexpected) => Status::Differs,
-        () => Status::AsExpected,
+        () if !unread.is_empty() => Status::Unknown,
+        () if paths.any(|path| path.standing == Standing::Unexpected) => Status::Failed,
+        () => Status::Passed,
     })
 }
 

@@ -11,7 +11,7 @@ use crate::model::words::shorten;
 use crate::model::{KubeletRight, Request};
 use crate::rules::{Facts, Weight};
 
-const MOST_LISTED: usize = 5;
+const MAX_LISTED: usize = 5;
 /// OpenShift's nodes join as this service account.
 const OPENSHIFT_BOOTSTRAPPER: &str =
     "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper";
@@ -163,10 +163,10 @@ fn may_serve(request: &Request) -> bool {
 
 pub(super) fn listed(all: impl Iterator<Item = String>) -> Option<String> {
     let mut some: Vec<_> = all
-        .take(MOST_LISTED + 1)
+        .take(MAX_LISTED + 1)
         .map(|own| shorten(&own, 320))
         .collect();
-    if let Some(last) = some.get_mut(MOST_LISTED) {
+    if let Some(last) = some.get_mut(MAX_LISTED) {
         *last = "more".to_owned();
     }
     (!some.is_empty()).then(|| some.join(" and "))

@@ -15,7 +15,7 @@ use crate::model::{Binding, Outcome, words};
 use crate::rules::Facts;
 
 /// Of a server's different words, in one finding.
-const MOST_WORDS: usize = 3;
+const MAX_WORDS: usize = 3;
 
 /// A request, and what its certificate's holder could do.
 type Member<'a> = (&'a Existing, Vec<String>);
@@ -137,7 +137,7 @@ fn asks(members: &[Member]) -> Vec<Ask> {
 pub(super) fn first_few<'a>(all: impl Iterator<Item = &'a String>) -> Vec<String> {
     let mut few = Vec::new();
     for said in all.map(|said| words::excerpt(said, 400)) {
-        if few.len() < MOST_WORDS && !few.contains(&said) {
+        if few.len() < MAX_WORDS && !few.contains(&said) {
             few.push(said);
         }
     }

@@ -9,8 +9,8 @@ use crate::model::rbac::{Attributes, CERTIFICATES, Grant, MASTERS, NODE, Questio
 use crate::model::words::shorten;
 
 /// Keeps the time that the reviews take from growing with the number of requests.
-const MOST_REVIEWS: usize = 300;
-const MOST_GRANTS: usize = 4;
+const MAX_REVIEWS: usize = 300;
+const MAX_GRANTS: usize = 4;
 /// Asked of every authorizer, since only RBAC can list what it allows.
 const TELLING: [(&str, &str, &str); 5] = [
     ("list", "", "secrets"),
@@ -103,9 +103,9 @@ impl<'a> Rights<'a> {
                 shorten(&identity.name[NODE.len()..], 120)
             ));
         }
-        gains.extend(grants.iter().take(MOST_GRANTS).map(described));
-        if grants.len() > MOST_GRANTS {
-            gains.push(format!("{} more roles", grants.len() - MOST_GRANTS));
+        gains.extend(grants.iter().take(MAX_GRANTS).map(described));
+        if grants.len() > MAX_GRANTS {
+            gains.push(format!("{} more roles", grants.len() - MAX_GRANTS));
         }
         let telling =
             TELLING.map(|(verb, group, resource)| Attributes::new(verb, group, resource, ""));
@@ -123,7 +123,7 @@ impl<'a> Rights<'a> {
     fn review(&self, user: &User, asked: &Attributes) -> Option<bool> {
         let question = (user.clone(), asked.clone());
         let answer = self.snapshot.reviews.get(&question).copied();
-        if answer.is_none() && self.wanted.borrow().len() < MOST_REVIEWS {
+        if answer.is_none() && self.wanted.borrow().len() < MAX_REVIEWS {
             self.wanted.borrow_mut().insert(question);
         }
         answer

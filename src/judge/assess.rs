@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::baseline::{Accepted, is_refused_as_upstream};
 use super::verdict::Verdict;
-use crate::knowledge::diagnosis::Subject;
-use crate::knowledge::{Cause, Direction, Fact};
+use crate::knowledge::diagnosis::ResultDiagnoser;
+use crate::knowledge::{Cause, Direction, Observation};
 use crate::model::{Outcome, Requester};
 use crate::report::CaseResult;
 use crate::rules::{Facts, Rule, Weight};
@@ -19,21 +19,21 @@ pub(super) struct Assessment {
 
 /// A fact that upstream's rules do not expect.
 pub(super) struct Departure {
-    pub(super) instead: Fact,
+    pub(super) instead: Observation,
     pub(super) cause: Cause,
     /// Whether the cluster is held to the rule.
     pub(super) is_difference: bool,
 }
 
 impl Departure {
-    pub(super) fn of(subject: &Subject, fact: &Fact) -> Option<Self> {
+    pub(super) fn of(subject: &ResultDiagnoser, fact: &Observation) -> Option<Self> {
         let request = &subject.result.request;
         let expected = fact.expected_by(&subject.upstream, request)?;
         let instead = expected.instead?;
         let cause = subject.difference(fact, &instead, expected.rule);
         // Managed clusters join nodes in other ways.
         let is_held = fact
-            .expected_by(&subject.upstream.binding(), request)
+            .expected_by(&subject.upstream.mandatory(), request)
             .is_some()
             && (request.requester == Requester::Runner || subject.report.cluster.token_bootstrap);
         let is_difference = cause
@@ -48,13 +48,13 @@ impl Departure {
 }
 
 /// Whether a change in the fact could be a regression that upstream's rules would let pass.
-pub(super) fn is_relied_on(subject: &Subject, fact: &Fact) -> bool {
+pub(super) fn is_relied_on(subject: &ResultDiagnoser, fact: &Observation) -> bool {
     // Next time no login may be tried, and then the client CA stands in for it.
     let result = &CaseResult {
         login: None,
         ..subject.result.clone()
     };
-    let (request, rules) = (&result.request, subject.upstream.binding());
+    let (request, rules) = (&result.request, subject.upstream.mandatory());
     let mut passing = fact.alternatives().into_iter().filter(|other| {
         let instead = other
             .expected_by(&rules, request)
@@ -97,7 +97,7 @@ impl<'a> Assessor<'a> {
             .collect()
     }
 
-    pub(super) fn assess(&mut self, subject: &Subject) -> Vec<Assessment> {
+    pub(super) fn assess(&mut self, subject: &ResultDiagnoser) -> Vec<Assessment> {
         let result = subject.result;
         let plain = |verdict, cause| Assessment {
             verdict,
@@ -121,7 +121,7 @@ impl<'a> Assessor<'a> {
         if places.is_empty() && is_refused_as_upstream(subject) {
             return Vec::new();
         }
-        let facts = Fact::all(result);
+        let facts = Observation::all(result);
         let mut all: Vec<_> = facts
             .iter()
             .filter_map(|fact| self.fact(subject, fact, &places))
@@ -149,19 +149,24 @@ impl<'a> Assessor<'a> {
     }
 
     /// `None` if the fact is as upstream has it, and no worse than the baseline.
-    fn fact(&mut self, subject: &Subject, fact: &Fact, places: &[usize]) -> Option<Assessment> {
+    fn fact(
+        &mut self,
+        subject: &ResultDiagnoser,
+        fact: &Observation,
+        places: &[usize],
+    ) -> Option<Assessment> {
         let result = subject.result;
         let departure = Departure::of(subject, fact);
         let usual = departure.as_ref().map(|departure| &departure.instead);
         let is_worse_than =
-            |before: &Fact| before.direction_to(fact, result) == Some(Direction::Regression);
+            |before: &Observation| before.direction_to(fact, result) == Some(Direction::Regression);
         // Who wins a race is chance, so a baseline of either kind leaves it out.
         let accepted = self.accepted.as_ref().filter(|_| !result.is_racing());
         let recorded =
             accepted.and_then(|accepted| accepted.expected(places, subject, fact, usual));
 
         if let Some((place, instead)) = &recorded {
-            if *fact != Fact::Outcome(Outcome::Admitted) {
+            if *fact != Observation::Outcome(Outcome::Admitted) {
                 let needed = self.needed.entry(*place).or_default();
                 *needed = *needed
                     || (instead.is_none() && (departure.is_some() || is_relied_on(subject, fact)));
@@ -187,7 +192,7 @@ impl<'a> Assessor<'a> {
             () if !is_difference || (self.accepted.is_some() && is_harmless) => {
                 Verdict::Information
             }
-            () if subject.foretold(fact).is_some() => Verdict::KnownDifference,
+            () if subject.distribution_rule(fact).is_some() => Verdict::KnownDifference,
             () => Verdict::Differs,
         };
         let by = result.request.profile.map_or("upstream", |_| "expected");
@@ -202,7 +207,7 @@ impl<'a> Assessor<'a> {
 
 impl Assessment {
     /// Adds what a profile's checks find. A fault or a doubt replaces all that is less grave.
-    pub(super) fn add_checks(all: &mut Vec<Self>, subject: &Subject) {
+    pub(super) fn add_checks(all: &mut Vec<Self>, subject: &ResultDiagnoser) {
         let checks = subject.checks().into_iter().map(|cause| {
             let verdict = match cause.weight {
                 Some(Weight::Fault) => Verdict::Differs,

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use crate::knowledge::diagnosis::Subject;
-use crate::knowledge::{Direction, Fact};
+use crate::knowledge::diagnosis::ResultDiagnoser;
+use crate::knowledge::{Direction, Observation};
 use crate::model::{Outcome, Request};
 use crate::report::Report;
-use crate::rules::{Expectation, Rule};
+use crate::rules::{MatchingRules, Rule};
 
 /// An earlier report, or rules that say what is accepted and what is relied on.
 pub(crate) enum Baseline {
@@ -32,7 +32,7 @@ impl<'a> Accepted<'a> {
 
     /// The places of the rules that speak of a result, in order. Where upstream's API server turns
     /// a request away and this one did too, only a rule that `overrides` upstream's does.
-    pub(super) fn about(&self, subject: &Subject) -> Vec<usize> {
+    pub(super) fn about(&self, subject: &ResultDiagnoser) -> Vec<usize> {
         let request = &subject.result.request;
         let speaks = |place: &usize| {
             let rule = &self.rules[*place];
@@ -54,22 +54,23 @@ impl<'a> Accepted<'a> {
     pub(super) fn expected(
         &self,
         places: &[usize],
-        subject: &Subject,
-        fact: &Fact,
-        usual: Option<&Fact>,
-    ) -> Option<(usize, Option<Fact>)> {
+        subject: &ResultDiagnoser,
+        fact: &Observation,
+        usual: Option<&Observation>,
+    ) -> Option<(usize, Option<Observation>)> {
         let (request, version) = (&subject.result.request, subject.report.minor());
         let change = usual.and_then(|usual| usual.direction_to(fact, subject.result));
         let is_let_through = change == Some(Direction::Regression)
             && request.is_privileged()
-            && matches!(fact, Fact::Outcome(_));
+            && matches!(fact, Observation::Outcome(_));
         places.iter().find_map(|&place| {
             let rule = &self.rules[place];
-            let expected = fact.expected_by(&Expectation::of([rule], request, version), request)?;
+            let expected =
+                fact.expected_by(&MatchingRules::of([rule], request, version), request)?;
             let is_too_wide = is_let_through && rule.matches(&request.unprivileged(), version);
             // That a dry run was let in accepts nothing that a signer then does.
             let is_only_admitted = match (fact, rule.expect.outcome.as_deref()) {
-                (Fact::Outcome(seen), Some(all)) => {
+                (Observation::Outcome(seen), Some(all)) => {
                     *seen != Outcome::Admitted && !all.contains(seen)
                 }
                 _ => false,
@@ -81,7 +82,7 @@ impl<'a> Accepted<'a> {
 }
 
 /// Whether the API server turned the request away just as upstream's does.
-pub(super) fn is_refused_as_upstream(subject: &Subject) -> bool {
+pub(super) fn is_refused_as_upstream(subject: &ResultDiagnoser) -> bool {
     let outcome = subject.result.outcome;
     let expected = subject.upstream.outcome();
     outcome.is_turned_away() && expected.is_some_and(|(outcomes, _)| outcomes.contains(&outcome))

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::finding::{Finding, Findings};
 use super::verdict::Status;
-use crate::knowledge::diagnosis::Subject;
-use crate::knowledge::{Answer, Direction, Fact, Support};
+use crate::knowledge::diagnosis::ResultDiagnoser;
+use crate::knowledge::{Answer, Direction, Observation, Support};
 use crate::model::{Outcome, Requester};
 use crate::report::{CaseResult, Report};
 use crate::suite::{Catalog, Purpose};
@@ -103,7 +103,7 @@ impl Diff {
                 if is_unused && !request.is_privileged() && !was.is_newly_approved(&is, request) {
                     direction = Direction::Sideways;
                 }
-                let cause = Subject::new(catalog, new, after).change(&was, &is, direction);
+                let cause = ResultDiagnoser::new(catalog, new, after).change(&was, &is, direction);
                 changes.add(direction, cause, Some(format!("{was} -> {is}")), after);
             }
         }
@@ -132,9 +132,9 @@ impl Diff {
 
     pub(crate) fn status(&self) -> Status {
         match self.with(Direction::Regression).next() {
-            _ if self.compared == 0 || !self.complete => Status::Untested,
-            Some(_) => Status::Differs,
-            None => Status::AsExpected,
+            _ if self.compared == 0 || !self.complete => Status::Unknown,
+            Some(_) => Status::Failed,
+            None => Status::Passed,
         }
     }
 }
@@ -187,9 +187,10 @@ impl PurposeChange {
 fn gap(before: &CaseResult, after: &CaseResult) -> Option<Gap> {
     let admitted = |result: &CaseResult| result.outcome == Outcome::Admitted;
     let lost_sight = || {
-        let now = Fact::all(after);
-        let checked = |fact: &Fact| matches!(fact, Fact::Login(_) | Fact::Trust(..));
-        Fact::all(before)
+        let now = Observation::all(after);
+        let checked =
+            |fact: &Observation| matches!(fact, Observation::Login(_) | Observation::Trust(..));
+        Observation::all(before)
             .iter()
             .any(|was| checked(was) && !now.iter().any(|is| is.is_like(was)))
     };
@@ -206,8 +207,12 @@ fn gap(before: &CaseResult, after: &CaseResult) -> Option<Gap> {
 }
 
 /// Each property that both results have a value for.
-fn pairs(before: &CaseResult, after: &CaseResult) -> Vec<(Fact, Fact)> {
-    let now = Fact::all(after);
-    let pair = |was: Fact| Some((was.clone(), now.iter().find(|is| is.is_like(&was))?.clone()));
-    Fact::all(before).into_iter().filter_map(pair).collect()
+fn pairs(before: &CaseResult, after: &CaseResult) -> Vec<(Observation, Observation)> {
+    let now = Observation::all(after);
+    let pair =
+        |was: Observation| Some((was.clone(), now.iter().find(|is| is.is_like(&was))?.clone()));
+    Observation::all(before)
+        .into_iter()
+        .filter_map(pair)
+        .collect()
 }

@@ -10,7 +10,7 @@ use crate::report::{CaseResult, Decider};
 use crate::suite::{Candidate, Purpose};
 
 /// The most different quotations that a finding keeps.
-const MOST_WORDS: usize = 2;
+const MAX_WORDS: usize = 2;
 
 /// One cause, and the cases that show it.
 #[derive(Clone, Debug, Serialize)]
@@ -143,7 +143,7 @@ fn quotations(results: &[&CaseResult]) -> Vec<String> {
         {
             words.push(new.clone());
         }
-        if words.len() == MOST_WORDS {
+        if words.len() == MAX_WORDS {
             break;
         }
     }

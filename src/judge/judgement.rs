@@ -6,7 +6,7 @@ use super::assess::{Assessment, Assessor};
 use super::diff::Gap;
 use super::finding::{Finding, Findings};
 use super::{Baseline, Diff, Status, Verdict};
-use crate::knowledge::diagnosis::Subject;
+use crate::knowledge::diagnosis::ResultDiagnoser;
 use crate::knowledge::{Answer, Cause, Direction, Usual};
 use crate::report::{CaseResult, Report};
 use crate::rules::{Rule, Weight};
@@ -53,7 +53,7 @@ impl<'a> Judgement<'a> {
         let mut assessor = Assessor::new(accepted);
         let (mut findings, mut cases) = (Findings::new(), Vec::new());
         for result in &report.results {
-            let subject = Subject::new(catalog, report, result);
+            let subject = ResultDiagnoser::new(catalog, report, result);
             let mut assessments = assessor.assess(&subject);
             let regression = against_report
                 .as_ref()
@@ -94,11 +94,11 @@ impl<'a> Judgement<'a> {
             || nothing_comparable
             || verdicts.contains(&Verdict::Inconclusive)
         {
-            Status::Untested
+            Status::Unknown
         } else if verdicts.iter().any(|verdict| verdict.is_difference()) {
-            Status::Differs
+            Status::Failed
         } else {
-            Status::AsExpected
+            Status::Passed
         }
     }
 

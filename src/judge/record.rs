@@ -10,9 +10,9 @@ use toml::Value;
 
 use super::assess::{Departure, is_relied_on};
 use super::baseline::is_refused_as_upstream;
-use crate::knowledge::diagnosis::Subject;
-use crate::knowledge::fact::{faults, is_honoured};
-use crate::knowledge::{Cause, Fact};
+use crate::knowledge::diagnosis::ResultDiagnoser;
+use crate::knowledge::observation::{faults, is_honoured};
+use crate::knowledge::{Cause, Observation};
 use crate::model::{Login, Request, RequestKind, Requester};
 use crate::report::Report;
 use crate::rules::{Expect, Facts, Lifetime, Range, Seconds};
@@ -30,8 +30,8 @@ const SIGNER: usize = 0;
 
 /// One fact of one result.
 struct Seen<'a> {
-    fact: Fact,
-    subject: &'a Subject<'a>,
+    fact: Observation,
+    subject: &'a ResultDiagnoser<'a>,
     /// For each property, the test that its request passes.
     tests: [Option<usize>; PROPERTIES],
     /// Why it needs a rule, if it does.
@@ -46,19 +46,19 @@ type Rules<'a> = IndexMap<(Option<&'a str>, BTreeSet<(usize, usize)>, String), (
 pub(crate) fn record(report: &Report, catalog: &Catalog) -> String {
     let settled = report.results.iter().filter(|result| !result.is_racing());
     let subjects: Vec<_> = settled
-        .map(|result| Subject::new(catalog, report, result))
+        .map(|result| ResultDiagnoser::new(catalog, report, result))
         .collect();
     let mut texts = IndexSet::new();
     let mut kinds = BTreeMap::<_, Vec<Seen>>::new();
     for subject in &subjects {
         let tests = tests(&subject.result.request).map(|test| Some(texts.insert_full(test?).0));
-        for fact in Fact::all(subject.result) {
+        for fact in Observation::all(subject.result) {
             let overrides = subject
                 .upstream
                 .refusal()
-                .filter(|_| matches!(fact, Fact::Outcome(_)));
+                .filter(|_| matches!(fact, Observation::Outcome(_)));
             if overrides.is_some() || !is_refused_as_upstream(subject) {
-                let trust = if let Fact::Trust(trust, _) = fact {
+                let trust = if let Observation::Trust(trust, _) = fact {
                     Some(trust)
                 } else {
                     None
@@ -103,7 +103,7 @@ pub(crate) fn record(report: &Report, catalog: &Catalog) -> String {
     text
 }
 
-fn cause(subject: &Subject, fact: &Fact) -> Option<Cause> {
+fn cause(subject: &ResultDiagnoser, fact: &Observation) -> Option<Cause> {
     match Departure::of(subject, fact) {
         Some(departure) if departure.is_difference => Some(departure.cause),
         _ if !is_relied_on(subject, fact) || is_refused_as_upstream(subject) => None,
@@ -166,7 +166,7 @@ fn split<'a>(
 
 fn agree(group: &[&Seen]) -> bool {
     let honoured = |seen: &Seen| match seen.fact {
-        Fact::Lifetime(seconds) => Some((
+        Observation::Lifetime(seconds) => Some((
             is_honoured(seen.subject.result.request.lifetime_seconds, seconds),
             seconds,
         )),
@@ -187,7 +187,7 @@ fn required(group: &[&Seen]) -> BTreeSet<usize> {
     for seen in group.iter().filter(|seen| seen.cause.is_some()) {
         let request = &seen.subject.result.request;
         let is_special = request.is_privileged() || request.requester != Requester::Runner;
-        if is_special && matches!(seen.fact, Fact::Outcome(_)) {
+        if is_special && matches!(seen.fact, Observation::Outcome(_)) {
             let (own, plain) = (tests(request), tests(&request.unprivileged()));
             required.extend((0..PROPERTIES).filter(|property| own[*property] != plain[*property]));
         }
@@ -203,27 +203,27 @@ fn admit(group: &[&Seen], expect: &mut Expect) {
     for Seen { fact, subject, .. } in group {
         let request = &subject.result.request;
         match fact {
-            Fact::Outcome(outcome) => {
+            Observation::Outcome(outcome) => {
                 outcomes.insert(*outcome);
                 expect.outcome = Some(outcomes.iter().copied().collect());
             }
-            Fact::BindingMissing(missing) => {
+            Observation::BindingMissing(missing) => {
                 expect.binding_missing = expect.binding_missing.max(Some(*missing))
             }
-            Fact::Login(login) => {
+            Observation::Login(login) => {
                 expect.login = expect
                     .login
                     .filter(|own| *own != Login::Accepted)
                     .or(Some(*login))
             }
-            Fact::Trust(trust, held) => *expect.trust.entry(*trust).or_insert(true) &= held,
-            Fact::Mismatches(all) => {
+            Observation::Trust(trust, held) => *expect.trust.entry(*trust).or_insert(true) &= held,
+            Observation::Mismatches(all) => {
                 // Where they differ, all are for one request.
                 let request = &group[0].subject.result.request;
                 worst.extend(faults(all, request));
                 expect.mismatches = Some(faults(&Vec::from_iter(worst.clone()), request));
             }
-            Fact::Lifetime(seconds) => {
+            Observation::Lifetime(seconds) => {
                 lifetimes.insert(Seconds(*seconds));
                 all_honoured &= is_honoured(request.lifetime_seconds, *seconds);
                 let range = Range {

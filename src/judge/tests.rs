@@ -134,11 +134,11 @@ fn verdicts() {
 fn an_error_outranks_a_difference() {
     assert_eq!(
         judged(&report_of(vec![seen(USER, Stalled)])).status(),
-        Status::Differs
+        Status::Failed
     );
     assert_eq!(
         judged(&report_of(vec![seen(USER, Stalled), seen(SERVING, Error)])).status(),
-        Status::Untested
+        Status::Unknown
     );
 }
 
@@ -186,7 +186,7 @@ fn a_documented_stall_is_known_and_another_is_a_surprise() {
             .meaning
             .contains("Real kubelets are served: 12")
     );
-    assert_eq!(judgement.status(), Status::Differs);
+    assert_eq!(judgement.status(), Status::Failed);
 }
 
 #[test]
@@ -223,11 +223,11 @@ fn a_missing_binding_differs_only_where_nodes_join_by_token() {
         missing_bindings,
         ..seen("bootstrap/v1/renew", Skipped)
     }]);
-    assert_eq!(judged(&report).status(), Status::AsExpected);
+    assert_eq!(judged(&report).status(), Status::Passed);
     assert_eq!(judged(&report).answers[0].support, Support::Unknown);
     report.cluster.token_bootstrap = true;
     assert_eq!(judged(&report).answers[0].support, Support::No);
-    assert_eq!(judged(&report).status(), Status::Differs);
+    assert_eq!(judged(&report).status(), Status::Failed);
     assert_eq!(
         verdict(seen("bootstrap/v1/renew-as-another-node", Issued)),
         Verdict::Differs
@@ -286,7 +286,7 @@ fn changes_are_weighed_by_consequence() {
 fn what_cannot_be_compared_is_never_fine() {
     let gap = |old, new| {
         let diff = diff(old, new);
-        assert_eq!((diff.status(), diff.changes.len()), (Status::Untested, 0));
+        assert_eq!((diff.status(), diff.changes.len()), (Status::Unknown, 0));
         *diff.not_compared.keys().next().unwrap()
     };
     assert_eq!(gap(seen(USER, Issued), seen(USER, Skipped)), Gap::Untested);
@@ -328,14 +328,14 @@ fn a_baseline_of_rules_lets_only_regressions_fail() {
         let judgement = Judgement::of(&report, Catalog::built_in(), Some(&baseline));
         (judgement.status(), judgement.stale.len())
     };
-    assert_eq!(against(vec![seen(USER, Stalled)]), (Status::AsExpected, 0));
-    assert_eq!(against(vec![seen(USER, Failed)]), (Status::AsExpected, 1));
-    assert_eq!(against(vec![issued(USER, |_| ())]), (Status::AsExpected, 1));
-    assert_eq!(against(vec![seen(SERVING, Stalled)]).0, Status::Differs);
-    assert_eq!(against(vec![seen(VENDOR, Stalled)]).0, Status::Differs);
+    assert_eq!(against(vec![seen(USER, Stalled)]), (Status::Passed, 0));
+    assert_eq!(against(vec![seen(USER, Failed)]), (Status::Passed, 1));
+    assert_eq!(against(vec![issued(USER, |_| ())]), (Status::Passed, 1));
+    assert_eq!(against(vec![seen(SERVING, Stalled)]).0, Status::Failed);
+    assert_eq!(against(vec![seen(VENDOR, Stalled)]).0, Status::Failed);
     assert_eq!(
         against(vec![seen(MASTERS, Admitted)]).0,
-        Status::Differs,
+        Status::Failed,
         "a stall accepts no privileged request"
     );
 }
@@ -365,7 +365,7 @@ fn either_baseline_holds_a_custom_signer_to_what_it_did() {
         (seen(left, Pending), seen(left, Failed)),
     ] {
         let status = against_both(vec![to_vendor(old)], vec![to_vendor(new.clone())]);
-        assert_eq!(status, [Status::Differs; 2], "{new:?}");
+        assert_eq!(status, [Status::Failed; 2], "{new:?}");
     }
 }
 
@@ -382,7 +382,7 @@ fn some_faults_are_never_mere_information() {
         let other = issued(SERVING, |_| ());
         assert_eq!(
             against_both(vec![other.clone()], vec![other, result]),
-            [Status::Differs; 2]
+            [Status::Failed; 2]
         );
     }
 }
@@ -409,7 +409,7 @@ fn losing_the_race_to_deny_is_no_finding_under_any_baseline() {
     assert_eq!(verdict(lost.clone()), Verdict::Information);
     for (old, new) in [(&won, &lost), (&lost, &won)] {
         let [old, new] = [old, new].map(|own| vec![own.clone(), other.clone()]);
-        assert_eq!(against_both(old, new), [Status::AsExpected; 2]);
+        assert_eq!(against_both(old, new), [Status::Passed; 2]);
     }
 }
 

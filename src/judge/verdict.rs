@@ -3,11 +3,11 @@
 /// How things stand as a whole. A greater one outranks a lesser.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Status {
-    AsExpected,
+    Passed,
     /// A difference or a regression.
-    Differs,
+    Failed,
     /// Something could not be tested.
-    Untested,
+    Unknown,
 }
 
 /// What a result means. The gravest comes first.

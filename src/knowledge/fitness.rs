@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::fact::{Fact, faults, is_honoured};
+use super::observation::{Observation, faults, is_honoured};
 use super::{Cause, Known, lookup};
 use crate::model::{Evidence, Login, Mismatch, Outcome, Request, words};
 use crate::rules::{Facts, Rule, Seconds, Trust};
@@ -38,7 +38,7 @@ pub(crate) struct Fitness<'a> {
 }
 
 /// A fact that keeps a certificate from doing its job, and the rule that states it.
-pub(crate) type Shortfall<'a> = (Fact, Option<&'a Rule>);
+pub(crate) type Shortfall<'a> = (Observation, Option<&'a Rule>);
 
 impl Needs {
     /// What a request shows that it needs.
@@ -74,17 +74,17 @@ pub(crate) fn shortfalls<'a>(
     let asked = request.lifetime_seconds;
     let mut all = known.certificate(request);
     all.retain(|(fact, _)| match fact {
-        Fact::Login(login) => logs_in && *login != Login::Accepted,
-        Fact::Trust(trust, held) => !held && needs.trust.contains(trust),
-        Fact::Mismatches(all) => {
+        Observation::Login(login) => logs_in && *login != Login::Accepted,
+        Observation::Trust(trust, held) => !held && needs.trust.contains(trust),
+        Observation::Mismatches(all) => {
             (needs.as_requested && !all.is_empty())
                 || all.iter().any(|kind| unusable.contains(kind))
         }
-        Fact::Lifetime(seconds) => match asked.filter(|_| !is_honoured(asked, *seconds)) {
+        Observation::Lifetime(seconds) => match asked.filter(|_| !is_honoured(asked, *seconds)) {
             Some(asked) if *seconds < asked => needs.lifetime > Some(Seconds(*seconds)),
             missed => missed.is_some() && needs.expires_as_asked,
         },
-        Fact::BindingMissing(_) | Fact::Outcome(_) => false,
+        Observation::BindingMissing(_) | Observation::Outcome(_) => false,
     });
     all
 }
@@ -93,9 +93,9 @@ pub(crate) fn shortfalls<'a>(
 pub(crate) fn caveat(known: &Known, request: &Request) -> Option<String> {
     let label = |(fact, rule): Shortfall| {
         let label = match fact {
-            Fact::Login(_) => "no login",
-            Fact::Trust(..) => "untrusted",
-            Fact::Mismatches(all) if !faults(&all, request).is_empty() => "altered",
+            Observation::Login(_) => "no login",
+            Observation::Trust(..) => "untrusted",
+            Observation::Mismatches(all) if !faults(&all, request).is_empty() => "altered",
             _ => return None,
         };
         Some(hedged(label, rule))
@@ -111,7 +111,7 @@ pub(crate) fn caveat(known: &Known, request: &Request) -> Option<String> {
         .and_then(|facts| facts.lifetime_seconds);
     let lifetime = lifetime
         .filter(|_| request.is_about_lifetime())
-        .map(Fact::Lifetime);
+        .map(Observation::Lifetime);
     (result
         .missing_bindings
         .first()
@@ -127,7 +127,7 @@ pub(crate) fn caveat(known: &Known, request: &Request) -> Option<String> {
 /// A fact in words. A rule's lifetime is a range.
 pub(crate) fn described((fact, rule): &Shortfall) -> String {
     match (fact, rule.and_then(|rule| rule.expect.lifetime.as_ref())) {
-        (Fact::Lifetime(_), Some(range)) => format!("lasts {}", range.described()),
+        (Observation::Lifetime(_), Some(range)) => format!("lasts {}", range.described()),
         _ => fact.to_string(),
     }
 }
@@ -166,11 +166,16 @@ impl<'a> Fitness<'a> {
         let stated = known.certificate(request);
         let wanted = (needs
             .login
-            .then_some(Fact::Login(Login::Accepted))
+            .then_some(Observation::Login(Login::Accepted))
             .into_iter())
-        .chain(needs.expires_as_asked.then_some(Fact::Lifetime(0)))
-        .chain(needs.trust.iter().map(|trust| Fact::Trust(*trust, true)));
-        let statement = |need: &Fact| stated.iter().find(|(fact, _)| fact.is_like(need));
+        .chain(needs.expires_as_asked.then_some(Observation::Lifetime(0)))
+        .chain(
+            needs
+                .trust
+                .iter()
+                .map(|trust| Observation::Trust(*trust, true)),
+        );
+        let statement = |need: &Observation| stated.iter().find(|(fact, _)| fact.is_like(need));
         let unchecked = wanted.clone().find(|need| statement(need).is_none());
         let deciding = shortfall.as_ref().map_or(rule, |(_, rule)| *rule);
         let (binding, joins_by_token) = match known {
@@ -192,7 +197,7 @@ impl<'a> Fitness<'a> {
             _ if binding.is_some() && !joins_by_token => Support::Unknown,
             _ if binding.is_some() || shortfall.is_some() => fails,
             ([] | [Outcome::Admitted | Outcome::Skipped | Outcome::Error], _) => Support::Unknown,
-            ([Outcome::Issued], None | Some(Fact::Trust(..))) => Support::Yes,
+            ([Outcome::Issued], None | Some(Observation::Trust(..))) => Support::Yes,
             ([Outcome::Issued], Some(_)) => Support::Unknown,
             _ if may_be_issued => Support::Depends,
             _ => fails,
@@ -212,11 +217,11 @@ impl<'a> Fitness<'a> {
             .maybe("seen", shortfall.as_ref().map(|(fact, _)| fact.named().1))
             .maybe("seen_text", shortfall.as_ref().map(described))
             .maybe("unchecked", unchecked.as_ref().map(|need| need.named().0));
-        if let Some((Fact::Lifetime(seconds), _)) = shortfall {
+        if let Some((Observation::Lifetime(seconds), _)) = shortfall {
             let asked = request.lifetime_seconds.unwrap_or_default();
             facts = facts.with("direction", super::diagnosis::direction(seconds, asked));
         }
-        if let Some(Fact::Trust(trust, _)) = unchecked {
+        if let Some(Observation::Trust(trust, _)) = unchecked {
             facts = facts.with("bundle", trust.bundle().described());
         }
         let mut by_version = rule;

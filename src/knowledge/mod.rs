@@ -6,16 +6,16 @@
 //! - [`Usual`]: what is no news of a cluster.
 
 pub(crate) mod diagnosis;
-pub(crate) mod fact;
 pub(crate) mod fitness;
 pub(crate) mod lookup;
+pub(crate) mod observation;
 mod purpose;
 mod usual;
 
 pub(crate) use diagnosis::Cause;
-pub(crate) use fact::{Direction, Expected, Fact};
 pub(crate) use fitness::Support;
 pub(crate) use lookup::Known;
+pub(crate) use observation::{Direction, Observation, RuleComparison};
 pub(crate) use purpose::Answer;
 pub(crate) use usual::Usual;
 

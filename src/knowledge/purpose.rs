@@ -2,7 +2,7 @@
 
 use super::fitness::Fitness;
 use super::{Known, Support, lookup};
-use crate::model::{Case, Evidence, Minor, signer};
+use crate::model::{CaseRequest, Evidence, Minor, signer};
 use crate::report::Report;
 use crate::rules::Distribution;
 use crate::suite::{Candidate, Catalog, Purpose};
@@ -15,7 +15,7 @@ pub(crate) struct Answer<'a> {
     /// The deciding candidate's note if it works, or else why it does not. Empty for a plain yes.
     pub(crate) why: String,
     /// Every candidate that is open to the cluster, in order.
-    pub(crate) candidates: Vec<(&'a Case, Fitness<'a>)>,
+    pub(crate) candidates: Vec<(&'a CaseRequest, Fitness<'a>)>,
     deciding: usize,
 }
 
@@ -27,7 +27,7 @@ impl<'a> Answer<'a> {
         purpose: &'a Purpose,
         report: &'a Report,
     ) -> Option<Self> {
-        let known = |Case { id, request }: &Case| {
+        let known = |CaseRequest { id, request }: &CaseRequest| {
             let by_version = || lookup::documented(catalog, None, request, report.minor());
             Some(
                 Known::in_report(report, id, request).unwrap_or_else(|| Known::Rules(by_version())),
@@ -46,7 +46,7 @@ impl<'a> Answer<'a> {
         distribution: &'a Distribution,
         version: Minor,
     ) -> Option<Self> {
-        let known = |Case { request, .. }: &Case| {
+        let known = |CaseRequest { request, .. }: &CaseRequest| {
             let rules = lookup::documented(catalog, Some(distribution), request, version);
             // Another vendor's signer is no candidate at all here, rather than an unknown one.
             let is_upstreams =
@@ -62,7 +62,7 @@ impl<'a> Answer<'a> {
         purpose: &'a Purpose,
         version: Minor,
     ) -> Option<Self> {
-        let known = |case: &Case| {
+        let known = |case: &CaseRequest| {
             Some(Known::Rules(lookup::upstream(
                 catalog,
                 &case.request,
@@ -73,7 +73,7 @@ impl<'a> Answer<'a> {
     }
 
     /// The case that decides it, and how that stands.
-    pub(crate) fn deciding(&self) -> &(&'a Case, Fitness<'a>) {
+    pub(crate) fn deciding(&self) -> &(&'a CaseRequest, Fitness<'a>) {
         &self.candidates[self.deciding]
     }
 
@@ -86,7 +86,7 @@ impl<'a> Answer<'a> {
         catalog: &'a Catalog,
         purpose: &'a Purpose,
         distribution: &str,
-        known: impl Fn(&Case) -> Option<Known<'a>>,
+        known: impl Fn(&CaseRequest) -> Option<Known<'a>>,
     ) -> Option<Self> {
         let cases = catalog.candidates().ok()?;
         let weigh = |candidate: &'a Candidate| {

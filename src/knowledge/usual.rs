@@ -4,7 +4,7 @@
 
 use super::fitness::Fitness;
 use super::{Answer, Known, Support, lookup};
-use crate::model::{Case, Minor, Request};
+use crate::model::{CaseRequest, Minor, Request};
 use crate::suite::{Catalog, Purpose};
 
 /// What is usual on one version.
@@ -23,7 +23,11 @@ impl Usual<'_> {
     }
 
     /// Whether no cluster of this version can serve the purpose with this request.
-    pub(crate) fn rules_out_case(self, purpose: &Purpose, Case { request, .. }: &Case) -> bool {
+    pub(crate) fn rules_out_case(
+        self,
+        purpose: &Purpose,
+        CaseRequest { request, .. }: &CaseRequest,
+    ) -> bool {
         let known = Known::Rules(lookup::documented(
             self.catalog,
             None,

@@ -12,6 +12,9 @@ pub(crate) struct Case {
     pub(crate) request: Arc<Request>,
 }
 
+/// A case as rules and reports see it: its id and the properties of its request.
+pub(crate) type CaseRequest = Case;
+
 /// Whether `text` can be one segment of an id.
 pub(crate) fn is_name(text: &str) -> bool {
     let allowed = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.');

@@ -20,14 +20,14 @@ mod version;
 pub(crate) mod words;
 
 pub(crate) use binding::{Binding, KubeletRight, is_bootstrap_group};
-pub(crate) use case::{Case, is_control, is_id, is_name};
+pub(crate) use case::{Case, CaseRequest, is_control, is_id, is_name};
 pub(crate) use certificate::{
     Bundle, BundleState, CertificateFacts, ControllerRights, Login, LoginFailure, Mismatch,
 };
 pub(crate) use evidence::Evidence;
 pub use outcome::Outcome;
 pub(crate) use permission::Permission;
-pub(crate) use profile::{Aim, Lie, NODE, Profile};
+pub(crate) use profile::{Lie, NODE, Profile, ProfileOptions};
 pub(crate) use properties::{Api, Approval, Defect, KeyType, RequestKind, Requester, SanKind};
 pub(crate) use redact::Redactor;
 pub(crate) use request::{Request, USAGES, is_documentation};

@@ -22,7 +22,7 @@ pub(crate) enum Profile {
 
 /// The profile that a run used, and what it was told.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Aim {
+pub(crate) struct ProfileOptions {
     pub(crate) name: Profile,
     /// The signer under test.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -66,7 +66,7 @@ pub(crate) enum Lie {
     NodeStatus,
 }
 
-impl Aim {
+impl ProfileOptions {
     pub(crate) fn new(name: Profile, signer: Option<String>) -> Self {
         Self {
             name,

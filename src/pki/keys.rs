@@ -8,7 +8,7 @@ use rcgen::{KeyPair, RsaKeySize};
 use crate::model::KeyType;
 
 /// More would not be ready by the time a control plane has started.
-const MOST_AHEAD: usize = 16;
+const MAX_AHEAD: usize = 16;
 
 type Made = Result<KeyPair, rcgen::Error>;
 
@@ -24,7 +24,7 @@ impl Keys {
             let (sender, receiver) = mpsc::channel();
             ((key, sender), (key, receiver))
         };
-        let (senders, receivers): (Vec<_>, _) = slow.take(MOST_AHEAD).map(channel).unzip();
+        let (senders, receivers): (Vec<_>, _) = slow.take(MAX_AHEAD).map(channel).unzip();
         std::thread::spawn(move || {
             for (key, sender) in senders {
                 sender.send(generate(key)).ok();

@@ -10,7 +10,7 @@ use crate::knowledge::Direction;
 use crate::model::words::{count, one_line};
 
 /// The most causes that are shown under one heading. JSON has them all.
-const MOST: usize = 8;
+const MAX_SHOWN: usize = 8;
 
 const HEADINGS: [(Direction, &str); 3] = [
     (Direction::Regression, "Stopped working"),
@@ -79,7 +79,7 @@ pub(super) fn changes(page: &mut Page, diff: &Diff, rerun: Option<&str>) {
             continue;
         }
         page.heading(heading);
-        page.some(&causes, MOST, |page, cause| match direction {
+        page.some(&causes, MAX_SHOWN, |page, cause| match direction {
             Direction::Regression => page.finding(Tone::Bad, cause, "", rerun, Detail::Full),
             _ if title_says_what_changed(cause) => page.brief(cause, ""),
             _ => page.brief(cause, &format!(": {}", seen(cause))),
@@ -118,11 +118,11 @@ pub(crate) fn markdown(diff: &Diff, rerun: Option<&str>) -> String {
         let more = diff
             .with(direction)
             .count()
-            .checked_sub(MOST * 2)
+            .checked_sub(MAX_SHOWN * 2)
             .filter(|more| *more > 0);
         let causes = diff
             .with(direction)
-            .take(MOST * 2)
+            .take(MAX_SHOWN * 2)
             .map(|finding| cause(finding, rerun))
             .chain(more.map(|more| format!("- and {more} more\n")));
         let list: String = causes.chain(purposes).collect();

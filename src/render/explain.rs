@@ -9,10 +9,10 @@ use crate::model::existing::Issued;
 use crate::model::words::{count, one_line, shorten, span};
 use crate::model::{Bundle, Evidence, RequestKind};
 
-const MOST_FINDINGS: usize = 30;
-const MOST_NAMES: usize = 3;
+const MAX_FINDINGS: usize = 30;
+const MAX_NAMES: usize = 3;
 /// Of a finding that has an approve command, which names no request whose ask is not shown.
-const MOST_TO_APPROVE: usize = 20;
+const MAX_TO_APPROVE: usize = 20;
 
 /// What was found in one cluster.
 #[derive(Serialize)]
@@ -55,8 +55,8 @@ fn cluster(explained: &Explained) -> Screen {
     let cluster = plain_title(&format!("{distribution} {version}"));
     let title = format!("{target} ({cluster}{simulated}): {tally}");
     page.cells(&[(Tone::Strong, &one_line(&title))]);
-    page.some(&found.findings, MOST_FINDINGS, finding);
-    page.some(&found.absences, MOST_FINDINGS, |page, absence| {
+    page.some(&found.findings, MAX_FINDINGS, finding);
+    page.some(&found.absences, MAX_FINDINGS, |page, absence| {
         page.apart(Tone::Plain, &absence.message);
         page.field("Fix:", absence.fix.as_deref().unwrap_or_default());
         absence.command.iter().for_each(|own| command(page, own));
@@ -100,14 +100,14 @@ fn finding(page: &mut Page, finding: &Finding) {
             span(finding.oldest_seconds)
         ),
     );
-    let first = names.iter().take(MOST_NAMES).map(|name| shown(name, 80));
+    let first = names.iter().take(MAX_NAMES).map(|name| shown(name, 80));
     let first = Vec::from_iter(first).join(", ");
-    page.field("Names:", &(first + &more(MOST_NAMES, names.len())));
+    page.field("Names:", &(first + &more(MAX_NAMES, names.len())));
     let who = shown(&finding.requester, 160) + &more(1, finding.requesters);
     page.field(from, &who);
 
     let approve = approval.and_then(|own| own.command.as_ref());
-    let most = approve.map_or(MOST_NAMES, |_| MOST_TO_APPROVE);
+    let most = approve.map_or(MAX_NAMES, |_| MAX_TO_APPROVE);
     let asks = &finding.asks[..finding.asks.len().min(most)];
     if finding.state != Stage::Issued {
         for one in asks {
@@ -133,7 +133,7 @@ fn finding(page: &mut Page, finding: &Finding) {
         command(page, own);
     }
     if approve.is_some() {
-        let each = MOST_TO_APPROVE / asks.len().max(1);
+        let each = MAX_TO_APPROVE / asks.len().max(1);
         let named: Vec<_> = asks
             .iter()
             .flat_map(|one| one.names.iter().take(each))

@@ -50,7 +50,7 @@ impl Row {
             answers: Vec::new(),
             shown: Vec::new(),
             verdict: "not tested".to_owned(),
-            lead: Lead::Judged(Status::Untested),
+            lead: Lead::Judged(Status::Unknown),
             failure: None,
         }
     }
@@ -58,7 +58,7 @@ impl Row {
     /// Adds why the cluster was not tested, or why its results were not delivered.
     pub(crate) fn failed(self, why: &str) -> Self {
         Self {
-            lead: Lead::Judged(Status::Untested),
+            lead: Lead::Judged(Status::Unknown),
             failure: Some(excerpt(why, 400)),
             ..self
         }
@@ -101,7 +101,7 @@ pub(crate) fn table(rows: &[Row], purposes: &[Purpose], mishap: Option<&str>) ->
 
     let mut page = Page::default();
     let lead = rows.iter().map(|row| row.lead).max();
-    let lead = (lead.filter(|_| mishap.is_none())).unwrap_or(Lead::Judged(Status::Untested));
+    let lead = (lead.filter(|_| mishap.is_none())).unwrap_or(Lead::Judged(Status::Unknown));
     let headline = format!("{}. {}", lead.words(), totals(rows));
     page.cells(&[(lead.tone(), &headline)]);
     mishap.iter().for_each(|why| page.wrapped("  - ", why));
@@ -126,9 +126,9 @@ pub(crate) fn table(rows: &[Row], purposes: &[Purpose], mishap: Option<&str>) ->
 
 fn totals(rows: &[Row]) -> String {
     let kinds = [
-        (Lead::Judged(Status::AsExpected), "as expected"),
-        (Lead::Judged(Status::Differs), "not as expected"),
-        (Lead::Judged(Status::Untested), "not fully tested"),
+        (Lead::Judged(Status::Passed), "as expected"),
+        (Lead::Judged(Status::Failed), "not as expected"),
+        (Lead::Judged(Status::Unknown), "not fully tested"),
         (Lead::NothingTested, "with nothing to send"),
     ];
     let counted = kinds.into_iter().filter_map(|(lead, words)| {

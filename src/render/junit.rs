@@ -18,7 +18,7 @@ pub(crate) fn junit(judgement: &Judgement) -> Result<String, quick_junit::Serial
             .push(test_case(case, group));
     }
     // Otherwise an interrupted run would be all green.
-    if judgement.status() == Status::Untested
+    if judgement.status() == Status::Unknown
         && judgement
             .cases
             .iter()

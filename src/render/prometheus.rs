@@ -12,7 +12,7 @@ use crate::knowledge::Support;
 use crate::model::{Evidence, Outcome, words};
 
 /// Anyone who may create a request can make up signers, and each would be a new series.
-const MOST_SIGNERS: usize = 20;
+const MAX_SIGNERS: usize = 20;
 
 /// Gauges by name, each with its help and its samples by labels.
 #[derive(Default)]
@@ -36,7 +36,7 @@ impl Metrics {
         let (mut signers, mut unsafe_count) = (IndexSet::new(), 0);
         for finding in found.findings.iter().filter(|one| one.state.is_waiting()) {
             let signer = match signers.insert_full(&finding.signer) {
-                (..MOST_SIGNERS, _) => finding.signer.as_str(),
+                (..MAX_SIGNERS, _) => finding.signer.as_str(),
                 _ => "other",
             };
             let state = finding.state.to_string();
@@ -101,9 +101,9 @@ impl Metrics {
         let help =
             "0 if all is as expected, 1 for a difference, 3 if something could not be tested.";
         *self.gauge("csrprobe_run_exit_code", help, &labels) = match status {
-            Status::AsExpected => 0,
-            Status::Differs => 1,
-            Status::Untested => 3,
+            Status::Passed => 0,
+            Status::Failed => 1,
+            Status::Unknown => 3,
         };
         *self.gauge(
             "csrprobe_run_timestamp_seconds",

@@ -19,9 +19,9 @@ pub(crate) enum Tone {
 impl From<Status> for Tone {
     fn from(status: Status) -> Self {
         match status {
-            Status::AsExpected => Self::Good,
-            Status::Differs => Self::Bad,
-            Status::Untested => Self::Doubtful,
+            Status::Passed => Self::Good,
+            Status::Failed => Self::Bad,
+            Status::Unknown => Self::Doubtful,
         }
     }
 }

@@ -10,8 +10,8 @@ use crate::model::rbac::Subject;
 use crate::model::words::{count, shorten};
 use crate::who_can::{Answer, Bound, Finding, Standing, Step};
 
-const MOST_FINDINGS: usize = 50;
-const MOST_NAMES: usize = 10;
+const MAX_FINDINGS: usize = 50;
+const MAX_NAMES: usize = 10;
 
 /// What was found in one cluster.
 #[derive(Serialize)]
@@ -62,7 +62,7 @@ fn cluster(reviewed: &Reviewed) -> Screen {
         "",
         &format!("{target} ({version}{simulated}): {tally}"),
     );
-    page.some(&unexpected, MOST_FINDINGS, |page, all| in_full(page, all));
+    page.some(&unexpected, MAX_FINDINGS, |page, all| in_full(page, all));
 
     for (standing, heading) in [
         (Standing::Accepted, "Accepted by the baseline:"),
@@ -82,7 +82,7 @@ fn cluster(reviewed: &Reviewed) -> Screen {
         let found = of(standing);
         if !found.is_empty() {
             page.heading(heading);
-            page.some(&found, MOST_FINDINGS, |page, all| in_brief(page, all));
+            page.some(&found, MAX_FINDINGS, |page, all| in_brief(page, all));
         }
     }
     page.heading("Cluster administrators, who have every one of these rights:");
@@ -90,7 +90,7 @@ fn cluster(reviewed: &Reviewed) -> Screen {
     page.wrapped("  - ", &some(administrators.map(named), ", "));
     if !answer.stale.is_empty() {
         page.heading("In the baseline, and no longer needed there:");
-        page.some(&answer.stale, MOST_FINDINGS, |page, one| {
+        page.some(&answer.stale, MAX_FINDINGS, |page, one| {
             page.wrapped("  - ", one);
         });
     }
@@ -196,8 +196,8 @@ fn named(subject: &Subject) -> String {
 }
 
 fn some(all: impl ExactSizeIterator<Item = String>, joint: &str) -> String {
-    let rest = all.len().saturating_sub(MOST_NAMES);
-    let first = all.take(MOST_NAMES).collect::<Vec<_>>().join(joint);
+    let rest = all.len().saturating_sub(MAX_NAMES);
+    let first = all.take(MAX_NAMES).collect::<Vec<_>>().join(joint);
     match rest {
         0 => first,
         _ => format!("{first} and {rest} more"),

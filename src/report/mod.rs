@@ -17,8 +17,8 @@ pub(crate) use step::{Step, StepId};
 pub(crate) use store::LARGEST;
 
 use crate::model::{
-    Aim, Approval, Binding, Bundle, BundleState, Case, CertificateFacts, ControllerRights, Login,
-    LoginFailure, Minor, Outcome, Request, is_default,
+    Approval, Binding, Bundle, BundleState, Case, CertificateFacts, ControllerRights, Login,
+    LoginFailure, Minor, Outcome, ProfileOptions, Request, is_default,
 };
 
 /// The newest format that this release writes and reads.
@@ -166,7 +166,7 @@ pub(crate) struct RunFacts {
     pub(crate) complete: bool,
     /// What `signer` or `approver` was aimed at. Absent for `run`.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) profile: Option<Aim>,
+    pub(crate) profile: Option<ProfileOptions>,
     /// The revision of the built-in cases that it ran. A report without one ran revision 1.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) suite_revision: Option<u32>,

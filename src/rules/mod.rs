@@ -12,7 +12,7 @@ mod when;
 pub(crate) use cause::{Entry, Facts, Phrases, Text, Weight};
 pub(crate) use distribution::{Distribution, config_maps, detect};
 pub(crate) use expect::{Expect, Lifetime, Trust};
-pub(crate) use rule::{Expectation, Field, Grade, NEWEST, OLDEST, Rule, Scope};
+pub(crate) use rule::{Field, Grade, MatchingRules, NEWEST, OLDEST, Rule, Scope};
 pub(crate) use values::{Range, Seconds, WordOr};
 
 #[cfg(test)]

@@ -103,9 +103,9 @@ impl Grade {
 
 /// The rules that match one request, in order. For each fact the first that states it wins.
 #[derive(Clone)]
-pub(crate) struct Expectation<'a>(Vec<&'a Rule>);
+pub(crate) struct MatchingRules<'a>(Vec<&'a Rule>);
 
-impl<'a> Expectation<'a> {
+impl<'a> MatchingRules<'a> {
     pub(crate) fn of(
         rules: impl IntoIterator<Item = &'a Rule>,
         request: &Request,
@@ -139,7 +139,7 @@ impl<'a> Expectation<'a> {
     }
 
     /// The rules that a cluster is held to: those before the first that says `information = true`.
-    pub(crate) fn binding(&self) -> Self {
+    pub(crate) fn mandatory(&self) -> Self {
         let opinions = self
             .0
             .iter()

@@ -23,7 +23,7 @@ fn each_fact_comes_from_the_first_rule_that_states_it() {
     ]"#;
     let rules = read_rules("test".into(), text.into()).unwrap();
     let request = Request::new(Api::V1, signer::CLIENT, &["client auth"]);
-    let at = |minor| Expectation::of(&rules, &request, Minor(minor));
+    let at = |minor| MatchingRules::of(&rules, &request, Minor(minor));
     assert_eq!(at(21).outcome().unwrap().0, [Outcome::Issued]);
     assert_eq!(at(22).outcome().unwrap().0, [Outcome::Stalled]);
     assert_eq!(
@@ -132,7 +132,7 @@ proptest! {
 
     #[test]
     fn upstream_has_an_outcome_for_every_request(request in request(), minor in OLDEST.0..=NEWEST.0) {
-        prop_assert!(Expectation::of(&Catalog::built_in().rules, &request, Minor(minor)).outcome().is_some());
+        prop_assert!(MatchingRules::of(&Catalog::built_in().rules, &request, Minor(minor)).outcome().is_some());
     }
 
     #[test]

@@ -10,7 +10,7 @@ use super::run::Run;
 use crate::cluster::ApiError;
 use crate::cluster::request::Pod;
 use crate::cluster::scaffold::{self, Draft, NODES};
-use crate::model::{Aim, Mismatch, Profile, Request};
+use crate::model::{Mismatch, Profile, ProfileOptions, Request};
 use crate::pki::Marks;
 use crate::plan::Allow;
 use crate::report::CaseResult;
@@ -49,7 +49,11 @@ impl Run {
         sleep((self.stall_after / 20).clamp(CACHES.0, CACHES.1)).await;
     }
 
-    async fn make_pods(self: &Arc<Self>, aim: &Aim, stored: &[&Request]) -> Result<(), String> {
+    async fn make_pods(
+        self: &Arc<Self>,
+        aim: &ProfileOptions,
+        stored: &[&Request],
+    ) -> Result<(), String> {
         let (run, signer) = (&self.id, aim.signer.as_deref().unwrap_or_default());
         let node = match self.policy.allows(Allow::Nodes) {
             true => self.make(Draft::node(NODES[0], run)).await?,

@@ -15,14 +15,14 @@ use crate::cluster::object::Object;
 use crate::cluster::request::Pod;
 use crate::cluster::token::Token;
 use crate::cluster::{ApiError, Client};
-use crate::model::{Aim, Api, Minor, NODE, Request};
+use crate::model::{Api, Minor, NODE, ProfileOptions, Request};
 use crate::pki::{Bundles, Keys, Marks};
 use crate::plan::Policy;
 
 /// What a profile was told. Only `aim` goes into the report.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Setting {
-    pub(crate) aim: Option<Aim>,
+    pub(crate) aim: Option<ProfileOptions>,
     /// The certificates of `--ca`.
     pub(crate) authorities: Option<Vec<Vec<u8>>>,
     pub(crate) annotations: BTreeMap<String, String>,

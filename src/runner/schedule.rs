@@ -27,7 +27,7 @@ const AHEAD: u32 = 12;
 /// The same while calls are scarce. More would slow the other lanes until their signers stood idle.
 const SCARCELY_AHEAD: u32 = 2;
 /// How many of one lane's cases may be open, which bounds memory and the objects in the cluster.
-const MOST_OPEN: usize = 192;
+const MAX_OPEN: usize = 192;
 const CLEANUP_PATIENCE: Duration = Duration::from_secs(10);
 
 /// A run that has read the cluster and has written nothing.
@@ -210,7 +210,7 @@ impl Run {
 
     async fn lane(self: Arc<Self>, cases: Vec<Case>, results: mpsc::UnboundedSender<Finished>) {
         let places = Arc::new(Semaphore::new(LANE_WIDTH));
-        let open = Arc::new(Semaphore::new(MOST_OPEN));
+        let open = Arc::new(Semaphore::new(MAX_OPEN));
         let ahead = Arc::new(Semaphore::new(AHEAD as usize));
         for case in cases {
             let is_open = open.clone().acquire_owned().await;

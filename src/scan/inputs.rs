@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::audit::{self, Clients};
 use super::bare::Bare;
 use super::file::{self, Format};
-use super::manifest::MOST_REQUESTS;
+use super::manifest::MAX_REQUESTS;
 use super::object::KIND;
 use super::sighting::{Form, Note, Sighting};
 use super::stream::{self, Sieve};
@@ -48,7 +48,7 @@ pub(crate) enum ScanError {
     At { file: String, error: ParseError },
     #[error("--exclude: {0}")]
     Exclude(#[from] ignore::Error),
-    #[error("more than {MOST_REQUESTS} requests")]
+    #[error("more than {MAX_REQUESTS} requests")]
     TooMany,
     #[error("no {KIND} in {place}; {files}")]
     Nothing { place: String, files: Files },
@@ -131,7 +131,7 @@ impl Reader<'_> {
 
     fn check_count(&self) -> Result<(), ScanError> {
         match self.scan.sightings.len() + self.clients.len() {
-            ..=MOST_REQUESTS => Ok(()),
+            ..=MAX_REQUESTS => Ok(()),
             _ => Err(ScanError::TooMany),
         }
     }

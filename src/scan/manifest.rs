@@ -6,7 +6,7 @@ use super::text::Text;
 use super::tree::Node;
 use super::yaml::{self, INVALID, ParseError};
 
-pub(super) const MOST_REQUESTS: usize = 50_000;
+pub(super) const MAX_REQUESTS: usize = 50_000;
 
 /// Adds the requests among the documents and their lists. One with a template action in it is
 /// left for `embedded`.
@@ -25,8 +25,8 @@ fn collect(text: &mut Text, node: &Node, list: Option<&Node>) -> Result<(), Pars
     if other_kind.is_none() && !object::is_request(node, list) {
         return hidden_request(node).map_or(Ok(()), Err);
     }
-    if text.sightings.len() == MOST_REQUESTS {
-        let cause = format!("more than {MOST_REQUESTS} requests");
+    if text.sightings.len() == MAX_REQUESTS {
+        let cause = format!("more than {MAX_REQUESTS} requests");
         return Err(ParseError::new(node.line, cause));
     }
     if !node.is_template() {

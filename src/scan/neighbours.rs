@@ -8,7 +8,7 @@ use super::yaml;
 use crate::input;
 
 const LARGEST: u64 = 1 << 20;
-const MOST_FILES: usize = 1000;
+const MAX_FILES: usize = 1000;
 
 /// Whether a kustomization in its folder, or in one of the two above, lists it as a patch.
 pub(super) fn is_patch(path: &Path) -> bool {
@@ -49,7 +49,7 @@ pub(super) fn script_that_fills(path: &Path) -> Option<String> {
         words.any(|word| word == name) && pattern!(r"^[^#]*\b(envsubst|sed)\b").is_match(line)
     };
     own.ancestors().skip(1).take(2).find_map(|folder| {
-        let files = folder.read_dir().ok()?.flatten().take(MOST_FILES);
+        let files = folder.read_dir().ok()?.flatten().take(MAX_FILES);
         let mut scripts: Vec<_> = files
             .map(|file| file.path())
             .filter(|it| is_script(it))

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
-use super::manifest::MOST_REQUESTS;
+use super::manifest::MAX_REQUESTS;
 use super::samples::{self, base64, fixture, read_one, sound};
 use super::*;
 use crate::model::Api;
@@ -173,7 +173,7 @@ fn limits_end_a_hostile_file() {
     assert!(samples::parse("in.json", &"{\"a\":".repeat(100_000), None).is_err());
     let many = format!(
         "- &a {{kind: certificatesigningrequest}}\n{}",
-        "- *a\n".repeat(MOST_REQUESTS)
+        "- *a\n".repeat(MAX_REQUESTS)
     );
     assert!(
         parsed(&many)

@@ -15,8 +15,8 @@ use super::tree::{Entry, Node, UNKNOWN, Value};
 pub(super) const INVALID: &str = "not valid ";
 const DEEPEST: usize = 100;
 /// Per document. What an alias stands for counts each time that it is used.
-const MOST_NODES: usize = 5_000_000;
-const MOST_TEXT: usize = 128 << 20;
+const MAX_NODES: usize = 5_000_000;
+const MAX_TEXT: usize = 128 << 20;
 
 /// A place in a file, and why reading ends there.
 #[derive(Debug)]
@@ -215,7 +215,7 @@ impl Builder {
         parent.size.nodes += size.nodes + 1;
         parent.size.text += size.text;
         parent.size.depth = parent.size.depth.max(size.depth);
-        if parent.size.nodes > MOST_NODES || parent.size.text > MOST_TEXT {
+        if parent.size.nodes > MAX_NODES || parent.size.text > MAX_TEXT {
             let cause = "the document is too large, counting what its aliases stand for";
             return Err(ParseError::new(line, cause));
         }

@@ -17,8 +17,8 @@ use crate::model::{
 use crate::rules::{Seconds, WordOr};
 
 /// Over sixty times the standard suite.
-const MOST_CASES: usize = 100_000;
-const MOST_BYTES: usize = 32 << 20;
+const MAX_CASES: usize = 100_000;
+const MAX_BYTES: usize = 32 << 20;
 
 /// In a profile's `signer_name`, these stand for the signer under test and for what follows its `/`.
 pub(super) const SIGNER: &str = "{signer}";
@@ -47,9 +47,9 @@ pub(super) fn expand(files: &[CaseFile], largest: Suite) -> Result<Expanded, Sui
             }
             cells = cells.saturating_add(product.cells());
             bytes = bytes.saturating_add(product.bytes());
-            if cells > MOST_CASES || bytes > MOST_BYTES {
+            if cells > MAX_CASES || bytes > MAX_BYTES {
                 let cause = format!(
-                    "with the added names this matrix brings the suite to {cells} cases; the limit is {MOST_CASES} cases and 32 MiB of names"
+                    "with the added names this matrix brings the suite to {cells} cases; the limit is {MAX_CASES} cases and 32 MiB of names"
                 );
                 // A built-in matrix can only have grown through the names in the user's files.
                 let culprit = files.last().filter(|_| file.name().starts_with("cases/"));
@@ -87,7 +87,7 @@ pub(super) fn expand(files: &[CaseFile], largest: Suite) -> Result<Expanded, Sui
                         format!("`{id}` is already another request"),
                     ));
                 }
-                if bytes > MOST_BYTES {
+                if bytes > MAX_BYTES {
                     return Err(file.error(single.id.span(), "the cases hold over 32 MiB of names"));
                 }
             }

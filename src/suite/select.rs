@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobMatcher};
 
 use super::expand::{Expanded, SIGNER, SIGNER_PATH, expand};
 use super::{Catalog, Suite, error::SuiteError};
-use crate::model::{Aim, Api, Case, Requester, is_control, is_id, words};
+use crate::model::{Api, Case, ProfileOptions, Requester, is_control, is_id, words};
 
 /// Which cases to run.
 #[derive(Clone, Debug, Default)]
@@ -21,7 +21,7 @@ pub(crate) struct Selection {
     /// Nodes are said to join by token, so a kubelet's cases are wanted, whatever else is.
     pub(crate) bootstrap: bool,
     /// The profile to choose from, in place of the cases of `run`.
-    pub(crate) aim: Option<Aim>,
+    pub(crate) aim: Option<ProfileOptions>,
 }
 
 /// The standard suite, each case with the revision that brought it.
@@ -96,7 +96,7 @@ impl Catalog {
     }
 
     /// The cases of `run`, or those of one profile with the signer's name filled in.
-    fn aimed(&self, largest: Suite, aim: Option<&Aim>) -> Result<Expanded, SuiteError> {
+    fn aimed(&self, largest: Suite, aim: Option<&ProfileOptions>) -> Result<Expanded, SuiteError> {
         let mut all = expand(&self.files, largest)?;
         all.retain(|id, (request, ..)| {
             request.profile == aim.map(|aim| aim.name)
@@ -120,7 +120,10 @@ impl Catalog {
     }
 
     /// The same, or what a whole run of one profile has.
-    pub(crate) fn standard_for(&self, aim: Option<&Aim>) -> Result<Standard, SuiteError> {
+    pub(crate) fn standard_for(
+        &self,
+        aim: Option<&ProfileOptions>,
+    ) -> Result<Standard, SuiteError> {
         let all = self.aimed(Suite::Standard, aim)?.into_iter();
         let held = all.filter(|(_, (_, suite, _))| *suite <= Suite::Standard);
         Ok(Standard(

@@ -7,7 +7,7 @@ use strum::VariantArray;
 use super::column::{Column, Pools, slug, unique};
 use super::controllers::{Controller, Grid};
 use crate::knowledge::{Support, lookup};
-use crate::model::{Case, Evidence, Outcome, Profile, words};
+use crate::model::{CaseRequest, Evidence, Outcome, Profile, words};
 use crate::suite::{Candidate, Catalog, Purpose};
 
 /// The words of one column's badge.
@@ -34,7 +34,7 @@ pub(super) fn all(
     columns: &[Column],
     grids: &[Grid],
     pools: &Pools,
-    asked: &[Case],
+    asked: &[CaseRequest],
     catalog: &Catalog,
 ) -> Vec<Badge> {
     let of_cluster = |column| Badge::of_cluster(column, pools, asked, catalog);
@@ -48,7 +48,12 @@ pub(super) fn all(
 }
 
 impl Badge {
-    fn of_cluster(column: &Column, pools: &Pools, asked: &[Case], catalog: &Catalog) -> Self {
+    fn of_cluster(
+        column: &Column,
+        pools: &Pools,
+        asked: &[CaseRequest],
+        catalog: &Catalog,
+    ) -> Self {
         let counts =
             |purpose: &Purpose| !purpose.is_workload && !is_gone(purpose, column, asked, catalog);
         let answer = |(purpose, index): (&Purpose, &usize)| {
@@ -120,7 +125,7 @@ fn basis(evidence: Evidence, date: Option<&str>, gaps: &[String]) -> String {
 }
 
 /// Whether no cluster of the column's version serves the API that the purpose needs.
-fn is_gone(purpose: &Purpose, column: &Column, asked: &[Case], catalog: &Catalog) -> bool {
+fn is_gone(purpose: &Purpose, column: &Column, asked: &[CaseRequest], catalog: &Catalog) -> bool {
     let case = |candidate: &Candidate| asked.iter().find(|case| case.id == candidate.id());
     purpose.candidates.iter().filter_map(case).all(|case| {
         let rules = lookup::documented(catalog, None, &case.request, column.minors[0]);

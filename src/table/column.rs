@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::cell::{AnswerCell, Cell};
 use crate::knowledge::{Answer, Cause, lookup};
-use crate::model::{Case, Evidence, Minor, Request, words};
+use crate::model::{CaseRequest, Evidence, Minor, Request, words};
 use crate::report::Report;
 use crate::suite::Catalog;
 
@@ -118,7 +118,7 @@ impl Home {
 }
 
 /// The row of a case that a purpose names.
-pub(super) fn row_of(rows: &[CaseRow], case: &Case) -> Option<usize> {
+pub(super) fn row_of(rows: &[CaseRow], case: &CaseRequest) -> Option<usize> {
     let first = rows.partition_point(|row| row.id < case.id);
     let mut same = (first..rows.len()).take_while(|row| rows[*row].id == case.id);
     same.find(|row| rows[*row].request == case.request.stored())

@@ -9,7 +9,7 @@ use super::column::{quotation, tidy};
 use super::reported::{date, gaps};
 use crate::judge::{Judged, Judgement, Status, Verdict};
 use crate::knowledge::{Cause, lookup};
-use crate::model::{Aim, Evidence, Outcome, Profile, Request, is_control, words};
+use crate::model::{Evidence, Outcome, Profile, ProfileOptions, Request, is_control, words};
 use crate::report::Report;
 use crate::suite::{Catalog, Standard};
 
@@ -117,7 +117,7 @@ pub(super) fn grids(reports: &[&Report], only_reports: bool, catalog: &Catalog) 
 }
 
 /// The cases of a whole run of this profile.
-pub(super) fn standard(aim: &Aim) -> Standard {
+pub(super) fn standard(aim: &ProfileOptions) -> Standard {
     let standard = Catalog::built_in().standard_for(Some(aim));
     standard.expect("the built-in cases are valid")
 }
@@ -126,7 +126,7 @@ impl Controller {
     fn of(
         id: String,
         report: &Report,
-        aim: &Aim,
+        aim: &ProfileOptions,
         cases: &[String],
         only_reports: bool,
         catalog: &Catalog,
@@ -142,8 +142,8 @@ impl Controller {
         // A fault stands however little else was tested; the want of one takes a whole run.
         let (mark, verdict) = match judgement.status() {
             _ if faults > 0 => (Mark::Fault, words::count(faults, "fault")),
-            Status::AsExpected if is_whole => (Mark::AsExpected, "no fault".to_owned()),
-            Status::AsExpected if gaps.is_empty() => {
+            Status::Passed if is_whole => (Mark::AsExpected, "no fault".to_owned()),
+            Status::Passed if gaps.is_empty() => {
                 let tested = words::count(report.results.len(), "selected case");
                 (Mark::Inconclusive, format!("no fault in {tested}"))
             }
@@ -212,7 +212,7 @@ impl Mark {
 }
 
 /// The label, or else the signer's name, or else the cluster's. A simulation always says so.
-fn name(report: &Report, aim: &Aim) -> String {
+fn name(report: &Report, aim: &ProfileOptions) -> String {
     let label = report.label.as_deref().map(tidy);
     let label = label.filter(|label| !label.is_empty());
     let name = label
@@ -227,7 +227,7 @@ fn name(report: &Report, aim: &Aim) -> String {
     }
 }
 
-fn given(aim: &Aim) -> Vec<String> {
+fn given(aim: &ProfileOptions) -> Vec<String> {
     let annotations = aim.annotations.iter();
     let flags = (aim.ca_file.then(|| "--ca".to_owned()).into_iter())
         .chain(annotations.map(|key| format!("--annotate {key}")))

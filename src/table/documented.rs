@@ -6,7 +6,7 @@ use super::cell::Cell;
 use super::column::{CaseRow, Column, ELSEWHERE, Home, NO_DATA, Pools};
 use super::overview::version_ranges;
 use super::turns::Turns;
-use crate::knowledge::{Answer, Fact, Known, diagnosis, fitness, lookup};
+use crate::knowledge::{Answer, Known, Observation, diagnosis, fitness, lookup};
 use crate::model::{Evidence, Minor, Outcome, Request};
 use crate::rules::{Distribution, NEWEST, OLDEST, Rule, Scope};
 use crate::suite::{Candidate, Catalog, Purpose};
@@ -170,7 +170,7 @@ fn cell(
     } else {
         Vec::new()
     };
-    stated.retain(|(fact, _)| *fact != Fact::Mismatches(Vec::new()));
+    stated.retain(|(fact, _)| *fact != Observation::Mismatches(Vec::new()));
     let cited = [rule]
         .into_iter()
         .chain(stated.iter().filter_map(|(_, rule)| *rule));

@@ -29,7 +29,7 @@ use self::order::Order;
 pub(crate) use self::overview::{Section, Span};
 pub(crate) use self::timeline::Change;
 use crate::knowledge::Cause;
-use crate::model::{Case, Request};
+use crate::model::{CaseRequest, Request};
 use crate::report::Report;
 use crate::suite::{Catalog, Purpose, Standard};
 
@@ -86,7 +86,7 @@ impl Table {
     pub(crate) fn of(
         reports: &[Report],
         standard: &Standard,
-        asked: &[Case],
+        asked: &[CaseRequest],
         catalog: &Catalog,
     ) -> Self {
         Self::build(reports, Some(standard), asked, Depth::Whole, catalog)
@@ -94,7 +94,11 @@ impl Table {
 
     /// A team's own clusters: a column for each report, and no other. A finished run is whole here,
     /// whichever cases it selected.
-    pub(crate) fn of_reports_alone(reports: &[Report], asked: &[Case], catalog: &Catalog) -> Self {
+    pub(crate) fn of_reports_alone(
+        reports: &[Report],
+        asked: &[CaseRequest],
+        catalog: &Catalog,
+    ) -> Self {
         Self::build(reports, None, asked, Depth::Whole, catalog)
     }
 
@@ -102,7 +106,7 @@ impl Table {
     pub(crate) fn in_brief(
         reports: &[Report],
         standard: &Standard,
-        asked: &[Case],
+        asked: &[CaseRequest],
         catalog: &Catalog,
     ) -> Self {
         Self::build(reports, Some(standard), asked, Depth::FirstView, catalog)
@@ -111,7 +115,7 @@ impl Table {
     fn build(
         reports: &[Report],
         standard: Option<&Standard>,
-        asked: &[Case],
+        asked: &[CaseRequest],
         depth: Depth,
         catalog: &Catalog,
     ) -> Self {
@@ -232,7 +236,7 @@ impl Table {
 }
 
 /// Every request of any report, and those that purposes ask about.
-fn rows(reports: &[&Report], asked: &[Case]) -> Vec<CaseRow> {
+fn rows(reports: &[&Report], asked: &[CaseRequest]) -> Vec<CaseRow> {
     let results = reports.iter().flat_map(|report| &report.results);
     let all = asked
         .iter()

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::column::{CaseRow, Column, ELSEWHERE, Home, NO_DATA, Pools, quotation, row_of, tidy};
 use super::results;
 use crate::knowledge::{Answer, Known, lookup};
-use crate::model::{Case, Lie, Outcome, Requester, words};
+use crate::model::{CaseRequest, Lie, Outcome, Requester, words};
 use crate::report::{CaseResult, Report};
 use crate::suite::{Catalog, Standard};
 
@@ -103,7 +103,8 @@ fn column(
         let Some(answer) = Answer::measured(catalog, purpose, report) else {
             return NO_DATA;
         };
-        let cell = |case: &Case| &pools.cells[row_of(rows, case).map_or(NO_DATA, |row| cells[row])];
+        let cell =
+            |case: &CaseRequest| &pools.cells[row_of(rows, case).map_or(NO_DATA, |row| cells[row])];
         let all = answer
             .candidates
             .iter()
@@ -157,7 +158,8 @@ pub(super) fn gaps(report: &Report, standard: Option<&Standard>) -> Vec<String> 
         let count = report.results.iter().filter(|result| test(result)).count();
         (count > 0).then(|| format!("{} {what}", words::count(count, "case")))
     };
-    let is_held = |case: &&&Case| Known::in_report(report, &case.id, &case.request).is_some();
+    let is_held =
+        |case: &&&CaseRequest| Known::in_report(report, &case.id, &case.request).is_some();
     let held = standard.iter().filter(is_held).count();
     [
         (!report.run.complete).then(|| "the run did not finish".to_owned()),

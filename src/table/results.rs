@@ -3,8 +3,8 @@
 use super::cell::Cell;
 use super::column::{CaseRow, NO_DATA, Pools, quotation};
 use super::turns::Turns;
-use crate::knowledge::diagnosis::Subject;
-use crate::knowledge::{Fact, Known, fitness, lookup};
+use crate::knowledge::diagnosis::ResultDiagnoser;
+use crate::knowledge::{Known, Observation, fitness, lookup};
 use crate::model::Outcome;
 use crate::report::{CaseResult, ClusterFacts, Report, RunFacts};
 use crate::suite::Catalog;
@@ -58,7 +58,7 @@ fn cell(report: &Report, row: &CaseRow, catalog: &Catalog, pools: &mut Pools) ->
     else {
         return NO_DATA;
     };
-    let account = Subject::new(catalog, report, result).account();
+    let account = ResultDiagnoser::new(catalog, report, result).account();
     let (words, facts) = observations(result);
     let cell = Cell {
         evidence: known.evidence(),
@@ -103,8 +103,8 @@ fn observations(result: &CaseResult) -> (Vec<String>, Vec<String>) {
                 signer => format!("the server chose the signer {signer}"),
             }),
     );
-    let of_certificate =
-        Fact::of_certificate(result).filter(|fact| !matches!(fact, Fact::Mismatches(_)));
+    let of_certificate = Observation::of_certificate(result)
+        .filter(|fact| !matches!(fact, Observation::Mismatches(_)));
     facts.extend(of_certificate.map(|fact| fact.to_string()));
     facts.extend(
         result

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::column::Home;
 use super::{controllers, reported};
-use crate::knowledge::diagnosis::Subject;
+use crate::knowledge::diagnosis::ResultDiagnoser;
 use crate::knowledge::lookup;
 use crate::model::{RUN, words};
 use crate::report::{Redactor, Report};
@@ -117,7 +117,7 @@ pub(crate) fn contradictions(report: &Report, catalog: &Catalog) -> impl Iterato
     let mut by_rule = IndexMap::new();
     // The rules of a distribution describe its own signers and approvers, not one that was added.
     for result in (report.results.iter()).filter(|result| result.request.profile.is_none()) {
-        for cause in Subject::new(catalog, report, result)
+        for cause in ResultDiagnoser::new(catalog, report, result)
             .account()
             .contradictions
         {

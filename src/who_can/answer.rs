@@ -13,7 +13,7 @@ use crate::rules::{Facts, Weight};
 use crate::suite::Catalog;
 
 /// Of those who hold the rest of a split path.
-const MOST_PARTNERS: usize = 5;
+const MAX_PARTNERS: usize = 5;
 
 /// `other_authorizer` holds the words of one that cannot list its rules.
 pub(crate) fn answer(
@@ -213,7 +213,7 @@ impl<'a> Scales<'a> {
             own.kind == Kind::Group || by_user.iter().all(brings)
         };
         let brought = |right: &Right| {
-            let some = holding(right).filter(is_enough).take(MOST_PARTNERS);
+            let some = holding(right).filter(is_enough).take(MAX_PARTNERS);
             let some: Vec<_> = some.cloned().collect();
             (!some.is_empty() && has_unknown_groups(&one.subject)).then_some((*right, some))
         };

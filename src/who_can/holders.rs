@@ -13,7 +13,7 @@ use crate::model::rbac::{
 use crate::model::{Minor, signer};
 
 /// Keeps the time that the reviews take from growing with the cluster.
-const MOST_REVIEWS: usize = 300;
+const MAX_REVIEWS: usize = 300;
 /// The groups that are asked about even if no binding gives them anything.
 const PROBED: [&str; 3] = [AUTHENTICATED, SERVICE_ACCOUNTS, NODES];
 
@@ -95,7 +95,7 @@ impl<'a> Holders<'a> {
     pub(crate) fn questions(&self) -> Vec<Question> {
         let mut questions = IndexSet::new();
         let mut needs = self.candidates.iter().flat_map(|one| &one.needs);
-        while let Some(need) = needs.next().filter(|_| questions.len() < MOST_REVIEWS) {
+        while let Some(need) = needs.next().filter(|_| questions.len() < MAX_REVIEWS) {
             questions.insert(&need.question);
         }
         questions.into_iter().cloned().collect()

@@ -30,7 +30,7 @@ const WARM_UP: Duration = Duration::from_secs(10);
 /// How long evidence that a run can do without is tried for.
 const OPTIONAL_PATIENCE: Duration = Duration::from_secs(8);
 const LARGEST_REPLY: usize = 64 << 20;
-const MOST_PAGES: usize = 2000;
+const MAX_PAGES: usize = 2000;
 
 /// One identity's calls to a server. Clones and other identities share its limits and its health.
 #[derive(Clone)]
@@ -142,7 +142,7 @@ impl Client {
             format!("&{query}")
         };
         let mut next = String::new();
-        for _ in 0..MOST_PAGES {
+        for _ in 0..MAX_PAGES {
             let page: Page<T> = self.get(&format!("{path}?limit=500{query}{next}")).await?;
             page.items.into_iter().flatten().for_each(&mut each);
             match page.metadata.continue_.filter(|token| !token.is_empty()) {
@@ -151,7 +151,7 @@ impl Client {
             }
         }
         Err(ApiError::Unreachable(format!(
-            "{path} has over {MOST_PAGES} pages"
+            "{path} has over {MAX_PAGES} pages"
         )))
     }
 

@@ -12,7 +12,7 @@ use super::environment::Environment;
 use super::error::SendError;
 use super::route::Route;
 
-const MOST_REDIRECTS: usize = 10;
+const MAX_REDIRECTS: usize = 10;
 
 /// The successful reply at the end of any redirects. A login in `url` goes to its own host only.
 /// An error that is worth retrying is a [`SendError::Transport`].
@@ -30,7 +30,7 @@ pub(super) async fn get_in(
         let proxy = own.or(environment.either_case("ALL_PROXY"));
         environment.set(name, &proxy.unwrap_or_default());
     }
-    for _ in 0..=MOST_REDIRECTS {
+    for _ in 0..=MAX_REDIRECTS {
         let uri: Uri = url.parse()?;
         let (scheme, host) = uri.scheme().zip(uri.authority()).ok_or("it is not a URL")?;
         let site = ExecAuthCluster {
@@ -58,5 +58,5 @@ pub(super) async fn get_in(
             None => format!("{scheme}://{host}{folder}/{location}"),
         };
     }
-    Err(format!("it is redirected more than {MOST_REDIRECTS} times").into())
+    Err(format!("it is redirected more than {MAX_REDIRECTS} times").into())
 }

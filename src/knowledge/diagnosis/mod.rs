@@ -4,4 +4,4 @@ mod cause;
 mod result;
 
 pub(crate) use cause::{Cause, direction, documented, with_rule};
-pub(crate) use result::Subject;
+pub(crate) use result::ResultDiagnoser;

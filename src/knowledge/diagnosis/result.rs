@@ -4,21 +4,21 @@ mod facts;
 mod profile;
 
 use super::cause::{Cause, direction, with_rule};
-use crate::knowledge::fact::{is_honoured, matters};
+use crate::knowledge::observation::{is_honoured, matters};
 use crate::knowledge::usual::is_always_tried;
-use crate::knowledge::{Direction, Expected, Fact, lookup};
+use crate::knowledge::{Direction, Observation, RuleComparison, lookup};
 use crate::model::{Evidence, Login, Outcome};
 use crate::report::{CaseResult, Report};
-use crate::rules::{Expectation, Facts, Rule};
+use crate::rules::{Facts, MatchingRules, Rule};
 use crate::suite::Catalog;
 
 /// One result, with all that bears on it.
-pub(crate) struct Subject<'a> {
+pub(crate) struct ResultDiagnoser<'a> {
     pub(crate) catalog: &'a Catalog,
     pub(crate) report: &'a Report,
     pub(crate) result: &'a CaseResult,
     /// Upstream's rules for its request.
-    pub(crate) upstream: Expectation<'a>,
+    pub(crate) upstream: MatchingRules<'a>,
 }
 
 /// What can be said of one result.
@@ -30,7 +30,7 @@ pub(crate) struct Account {
     pub(crate) contradictions: Vec<Cause>,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> ResultDiagnoser<'a> {
     pub(crate) fn new(catalog: &'a Catalog, report: &'a Report, result: &'a CaseResult) -> Self {
         let upstream = lookup::upstream(catalog, &result.request, report.minor());
         Self {
@@ -42,14 +42,19 @@ impl<'a> Subject<'a> {
     }
 
     /// Why the result shows `fact` where `rule` expects `instead`, with what is publicly known.
-    pub(crate) fn difference(&self, fact: &Fact, instead: &Fact, rule: &Rule) -> Cause {
+    pub(crate) fn difference(
+        &self,
+        fact: &Observation,
+        instead: &Observation,
+        rule: &Rule,
+    ) -> Cause {
         let facts = self.against(fact, instead);
         let mut cause = Cause::of(
             self.catalog,
             "result",
             &with_rule(Some(rule), facts.clone()),
         );
-        if let Some((distribution, known)) = self.foretold(fact) {
+        if let Some((distribution, known)) = self.distribution_rule(fact) {
             let known = Cause::of_rule(known, &facts);
             let grade = known
                 .grade
@@ -65,20 +70,20 @@ impl<'a> Subject<'a> {
     }
 
     /// Why the result shows `fact`: by its distribution's rule, upstream's, or what the run shows.
-    pub(crate) fn why(&self, fact: &Fact) -> Option<Cause> {
+    pub(crate) fn why(&self, fact: &Observation) -> Option<Cause> {
         let upstream = fact.expected_by(&self.upstream, &self.result.request);
-        match (self.foretold(fact), upstream) {
+        match (self.distribution_rule(fact), upstream) {
             (Some((_, rule)), _)
             | (
                 _,
-                Some(Expected {
+                Some(RuleComparison {
                     rule,
                     instead: None,
                 }),
             ) => Some(Cause::of_rule(rule, &self.facts_of(fact))),
             (
                 _,
-                Some(Expected {
+                Some(RuleComparison {
                     rule,
                     instead: Some(instead),
                 }),
@@ -88,7 +93,12 @@ impl<'a> Subject<'a> {
     }
 
     /// Why `was` has become `is`: upstream's rule if that explains it, or else what the run shows.
-    pub(crate) fn change(&self, was: &Fact, is: &Fact, direction: Direction) -> Cause {
+    pub(crate) fn change(
+        &self,
+        was: &Observation,
+        is: &Observation,
+        direction: Direction,
+    ) -> Cause {
         let request = &self.result.request;
         let expected = is.expected_by(&self.upstream, request);
         let departure = expected
@@ -120,7 +130,7 @@ impl<'a> Subject<'a> {
         if self.result.request.profile.is_none() || self.result.outcome == Outcome::Error {
             return Vec::new();
         }
-        let facts = self.facts_of(&Fact::Outcome(self.result.outcome));
+        let facts = self.facts_of(&Observation::Outcome(self.result.outcome));
         Cause::all(self.catalog, "profile", &facts).collect()
     }
 
@@ -133,7 +143,7 @@ impl<'a> Subject<'a> {
         {
             return Vec::new();
         }
-        let facts = self.facts_of(&Fact::Outcome(result.outcome));
+        let facts = self.facts_of(&Observation::Outcome(result.outcome));
         let mut notes: Vec<_> = Cause::all(self.catalog, "note", &facts).collect();
         if result.outcome == Outcome::Stalled && result.request.profile.is_none() {
             let stall = Cause::of(self.catalog, "result", &facts);
@@ -154,13 +164,13 @@ impl<'a> Subject<'a> {
         let (report, result, request) = (self.report, self.result, &self.result.request);
         let name = report.cluster.distribution.as_str();
         let own = match lookup::distribution(self.catalog, name) {
-            None if name == "upstream" => self.upstream.binding(),
+            None if name == "upstream" => self.upstream.mandatory(),
             own => lookup::documented(self.catalog, own, request, report.minor()),
         };
         let can_contradict = lookup::evidence(report) == Evidence::Measured && !result.is_racing();
         let mut account = Account::default();
-        for fact in Fact::all(result) {
-            if let Some(Expected {
+        for fact in Observation::all(result) {
+            if let Some(RuleComparison {
                 rule,
                 instead: Some(instead),
             }) = fact.expected_by(&own, request)
@@ -189,21 +199,21 @@ impl<'a> Subject<'a> {
     }
 
     /// The rule that the cluster's distribution has of its own, and that foretells `fact`.
-    pub(crate) fn foretold(
+    pub(crate) fn distribution_rule(
         &self,
-        fact: &Fact,
+        fact: &Observation,
     ) -> Option<(&'a crate::rules::Distribution, &'a Rule)> {
-        lookup::foretold(self.catalog, self.report, &self.result.request, fact)
+        lookup::distribution_rule(self.catalog, self.report, &self.result.request, fact)
     }
 
     /// The facts of the result, with `fact` held against `other`.
-    fn against(&self, fact: &Fact, other: &Fact) -> Facts<'a> {
+    fn against(&self, fact: &Observation, other: &Observation) -> Facts<'a> {
         let facts = self
             .facts_of(fact)
             .with("expected", other.named().1)
             .with("expected_text", other);
         match (fact, other) {
-            (Fact::Lifetime(seen), Fact::Lifetime(other)) => {
+            (Observation::Lifetime(seen), Observation::Lifetime(other)) => {
                 facts.with("direction", direction(*seen, *other))
             }
             _ => facts,
@@ -211,7 +221,7 @@ impl<'a> Subject<'a> {
     }
 
     /// The facts of the result, with `fact` as the one in question.
-    fn facts_of(&self, fact: &Fact) -> Facts<'a> {
+    fn facts_of(&self, fact: &Observation) -> Facts<'a> {
         let (property, seen) = fact.named();
         let facts = facts::of(self.catalog, self.report, self.result);
         profile::with_profile(facts, self.report, self.result)
@@ -223,13 +233,13 @@ impl<'a> Subject<'a> {
 }
 
 /// Whether a fact wants a reason even when it is expected.
-fn is_notable(fact: &Fact, result: &CaseResult) -> bool {
+fn is_notable(fact: &Observation, result: &CaseResult) -> bool {
     match fact {
-        Fact::Outcome(_) => true,
-        Fact::BindingMissing(missing) => *missing,
-        Fact::Login(login) => *login != Login::Accepted,
-        Fact::Trust(trust, held) => !held && matters(*trust, result),
-        Fact::Mismatches(all) => !all.is_empty(),
-        Fact::Lifetime(_) => result.request.is_about_lifetime(),
+        Observation::Outcome(_) => true,
+        Observation::BindingMissing(missing) => *missing,
+        Observation::Login(login) => *login != Login::Accepted,
+        Observation::Trust(trust, held) => !held && matters(*trust, result),
+        Observation::Mismatches(all) => !all.is_empty(),
+        Observation::Lifetime(_) => result.request.is_about_lifetime(),
     }
 }

@@ -7,16 +7,16 @@ pub(crate) use alike::witnesses;
 pub(crate) use stand_in::stand_in;
 use strum::VariantArray;
 
-use super::Fact;
+use super::Observation;
 use crate::model::{Evidence, Minor, Outcome, Request, is_name};
 use crate::report::{CaseResult, Report, ReproducedBy};
-use crate::rules::{Distribution, Expectation, NEWEST, OLDEST, Rule, Scope, Trust};
+use crate::rules::{Distribution, MatchingRules, NEWEST, OLDEST, Rule, Scope, Trust};
 use crate::suite::Catalog;
 
 /// What one source says of one request.
 #[derive(Clone)]
 pub(crate) enum Known<'a> {
-    Rules(Expectation<'a>),
+    Rules(MatchingRules<'a>),
     Result(&'a Report, &'a CaseResult),
 }
 
@@ -47,11 +47,11 @@ impl<'a> Known<'a> {
     }
 
     /// What is known of the certificate, each fact with the rule that states it.
-    pub(crate) fn certificate(&self, request: &Request) -> Vec<(Fact, Option<&'a Rule>)> {
+    pub(crate) fn certificate(&self, request: &Request) -> Vec<(Observation, Option<&'a Rule>)> {
         let rules = match self {
             Self::Rules(rules) => rules,
             Self::Result(_, result) => {
-                return Fact::of_certificate(result)
+                return Observation::of_certificate(result)
                     .map(|fact| (fact, None))
                     .collect();
             }
@@ -59,16 +59,16 @@ impl<'a> Known<'a> {
         // Each asks what the rules make of a certificate that is all that was hoped for.
         let trusts = Trust::VARIANTS
             .iter()
-            .map(|trust| Fact::Trust(*trust, true));
-        let lifetime = Fact::Lifetime(request.lifetime_seconds.unwrap_or(i64::MAX));
-        let hoped = [Fact::Login(crate::model::Login::Accepted)]
+            .map(|trust| Observation::Trust(*trust, true));
+        let lifetime = Observation::Lifetime(request.lifetime_seconds.unwrap_or(i64::MAX));
+        let hoped = [Observation::Login(crate::model::Login::Accepted)]
             .into_iter()
             .chain(trusts);
-        let stated = |fact: Fact| {
+        let stated = |fact: Observation| {
             let expected = fact.expected_by(rules, request)?;
             Some((expected.instead.unwrap_or(fact), Some(expected.rule)))
         };
-        let all = hoped.chain([Fact::Mismatches(Vec::new()), lifetime]);
+        let all = hoped.chain([Observation::Mismatches(Vec::new()), lifetime]);
         all.filter_map(stated).collect()
     }
 }
@@ -96,8 +96,8 @@ pub(crate) fn upstream<'a>(
     catalog: &'a Catalog,
     request: &Request,
     version: Minor,
-) -> Expectation<'a> {
-    Expectation::of(&catalog.rules, request, judged_as(version))
+) -> MatchingRules<'a> {
+    MatchingRules::of(&catalog.rules, request, judged_as(version))
 }
 
 /// A distribution's rules. With none, what follows from the version alone.
@@ -106,18 +106,18 @@ pub(crate) fn documented<'a>(
     distribution: Option<&'a Distribution>,
     request: &Request,
     version: Minor,
-) -> Expectation<'a> {
+) -> MatchingRules<'a> {
     let is_universal = |rule: &&Rule| rule.holds_for == Some(Scope::EveryDistribution);
     match distribution {
-        Some(distribution) => Expectation::of(&distribution.rules, request, version),
-        None => Expectation::of(catalog.rules.iter().filter(is_universal), request, version),
+        Some(distribution) => MatchingRules::of(&distribution.rules, request, version),
+        None => MatchingRules::of(catalog.rules.iter().filter(is_universal), request, version),
     }
 }
 
 /// The usual outcome by `rules`, and the rule for it. Where 1.18 is silent about a broken
 /// requirement, the rule by which 1.19 fails the request says which it is.
 pub(crate) fn usual(rules: &[Rule], request: &Request, version: Minor) -> Option<(Outcome, Rule)> {
-    let on = |version| Expectation::of(rules, request, version).outcome();
+    let on = |version| MatchingRules::of(rules, request, version).outcome();
     let (outcomes, rule) = on(version)?;
     let rule = match (outcomes, version) {
         ([Outcome::Stalled], Minor(18)) if let Some(([Outcome::Failed], later)) = on(Minor(19)) => {
@@ -131,11 +131,11 @@ pub(crate) fn usual(rules: &[Rule], request: &Request, version: Minor) -> Option
 }
 
 /// The rule that the report's distribution has of its own, and that foretells `fact`.
-pub(crate) fn foretold<'a>(
+pub(crate) fn distribution_rule<'a>(
     catalog: &'a Catalog,
     report: &Report,
     request: &Request,
-    fact: &Fact,
+    fact: &Observation,
 ) -> Option<(&'a Distribution, &'a Rule)> {
     let distribution = distribution(catalog, &report.cluster.distribution)?;
     let rules = documented(catalog, Some(distribution), request, report.minor());

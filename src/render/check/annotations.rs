@@ -59,10 +59,10 @@ fn of_request<'a>(checked: &'a Checked) -> Vec<Annotation<'a>> {
         .into_iter()
         .filter_map(|(names, answer)| {
             let level = match answer.status() {
-                Status::Differs => Level::Error,
-                Status::Untested => Level::Warning,
-                Status::AsExpected if answer.assumes.is_empty() => return None,
-                Status::AsExpected => Level::Note,
+                Status::Failed => Level::Error,
+                Status::Unknown => Level::Warning,
+                Status::Passed if answer.assumes.is_empty() => return None,
+                Status::Passed => Level::Note,
             };
             let title = format!("{names}: {}", wording::headline(answer));
             Some(annotation(

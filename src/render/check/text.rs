@@ -7,7 +7,7 @@ use crate::model::Outcome;
 use crate::render::page::Page;
 use crate::render::screen::{Screen, Tone};
 
-const MOST_LINES: usize = 10;
+const MAX_LINES: usize = 10;
 
 pub(crate) fn text(results: &Results) -> Screen {
     let mut page = Page::default();
@@ -33,10 +33,10 @@ fn request(page: &mut Page, checked: &Checked) {
     if let others @ [_, ..] = &sighting.other_lines[..] {
         let lines: Vec<_> = others
             .iter()
-            .take(MOST_LINES)
+            .take(MAX_LINES)
             .map(usize::to_string)
             .collect();
-        let more = if others.len() > MOST_LINES {
+        let more = if others.len() > MAX_LINES {
             " and more"
         } else {
             ""
@@ -74,7 +74,7 @@ fn request(page: &mut Page, checked: &Checked) {
 /// `told` holds the reasons that are already on the page.
 fn reason<'a>(page: &mut Page, answer: &'a Prediction, told: &mut Vec<&'a Reason>) {
     let at_fault =
-        |answer: &Prediction| answer.status() == Status::Differs && answer.upstream.is_none();
+        |answer: &Prediction| answer.status() == Status::Failed && answer.upstream.is_none();
     let placed = |answer: &Prediction| match at_fault(answer) {
         true => format!("Line {}: {}", answer.note.line, answer.note.message),
         false => answer.note.message.clone(),

@@ -28,11 +28,11 @@ impl Results<'_> {
         });
         let counts = [
             (
-                having(&|one| one.has(Status::Differs)),
+                having(&|one| one.has(Status::Failed)),
                 "would not be issued",
             ),
             (
-                having(&|one| one.has(Status::Untested)),
+                having(&|one| one.has(Status::Unknown)),
                 "could not be predicted",
             ),
         ];

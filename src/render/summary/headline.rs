@@ -21,7 +21,7 @@ pub(in crate::render) enum Lead {
 impl Lead {
     pub(in crate::render) fn of(judgement: &Judgement) -> Self {
         match judgement.status() {
-            Status::AsExpected if !has_sent(judgement.report) => Self::NothingTested,
+            Status::Passed if !has_sent(judgement.report) => Self::NothingTested,
             status => Self::Judged(status),
         }
     }
@@ -29,8 +29,8 @@ impl Lead {
     pub(in crate::render) fn words(self) -> &'static str {
         match self {
             Self::NothingTested => "Nothing was tested",
-            Self::Judged(Status::AsExpected) => "Nothing needs attention",
-            Self::Judged(Status::Differs | Status::Untested) => "Needs attention",
+            Self::Judged(Status::Passed) => "Nothing needs attention",
+            Self::Judged(Status::Failed | Status::Unknown) => "Needs attention",
         }
     }
 
@@ -43,7 +43,7 @@ impl Lead {
 
     /// Whether the exit code is 0, for all that the cluster did.
     pub(in crate::render) fn is_calm(self) -> bool {
-        self <= Self::Judged(Status::AsExpected)
+        self <= Self::Judged(Status::Passed)
     }
 }
 
@@ -74,7 +74,7 @@ impl Headline {
         // Not wrapped, so that `head -1` gives all of it.
         let mut first = |lead: Lead, line: &str| page.cells(&[(lead.tone(), &one_line(line))]);
         if let Some(mishap) = mishap.filter(|_| self.lead.is_calm()) {
-            let lead = Lead::Judged(Status::Untested);
+            let lead = Lead::Judged(Status::Unknown);
             first(lead, &format!("{}: {mishap}", lead.words()));
             page.wrapped(
                 "",

@@ -14,7 +14,7 @@ use super::screen::{Screen, Tone};
 use crate::judge::{Judgement, Verdict};
 
 /// The most findings of one kind that are shown.
-const MOST: usize = 8;
+const MAX_SHOWN: usize = 8;
 
 /// The whole screen, but for what may yet go wrong around the run.
 pub(crate) struct Summary {
@@ -89,7 +89,7 @@ fn faults(page: &mut Page, judgement: &Judgement, rerun: Option<&str>, detail: D
     if judgement.has_baseline && !differences.is_empty() {
         page.heading("Not accepted by the baseline");
     }
-    page.some(&differences, MOST, |page, finding| {
+    page.some(&differences, MAX_SHOWN, |page, finding| {
         if !judgement.has_baseline {
             page.line("");
         }
@@ -120,11 +120,13 @@ fn baseline(page: &mut Page, judgement: &Judgement) {
     let accepted = judgement.with(|verdict| verdict == Verdict::Accepted);
     if !accepted.is_empty() {
         page.heading("Accepted by the baseline");
-        page.some(&accepted, MOST, |page, finding| page.brief(finding, ""));
+        page.some(&accepted, MAX_SHOWN, |page, finding| {
+            page.brief(finding, "")
+        });
     }
     if !judgement.stale.is_empty() {
         page.heading("Stale in the baseline: these differences no longer occur");
-        page.some(&judgement.stale, MOST, |page, rule| {
+        page.some(&judgement.stale, MAX_SHOWN, |page, rule| {
             page.wrapped("  - ", &format!("{}: {}", rule.name, rule.reason))
         });
     }

@@ -11,7 +11,7 @@ use crate::report::Report;
 use crate::rules::Trust;
 
 /// The most notes that are shown.
-const MOST: usize = 12;
+const MAX_SHOWN: usize = 12;
 
 /// Those that bear on the first line, and go right below it.
 pub(super) fn foremost(page: &mut Page, judgement: &Judgement) {
@@ -65,7 +65,7 @@ pub(super) fn others(page: &mut Page, judgement: &Judgement, detail: Detail) {
         return;
     }
     page.heading("For information");
-    page.some(&notes, MOST, |page, note| {
+    page.some(&notes, MAX_SHOWN, |page, note| {
         page.brief(note, "");
         match detail {
             _ if note.commands.is_empty() => {}

@@ -9,7 +9,7 @@ use crate::render::page::Page;
 use crate::render::screen::Tone;
 
 const BELOW: &str = "          ";
-const MOST_SKIPS: usize = 8;
+const MAX_SKIPS: usize = 8;
 
 pub(super) fn totals(page: &mut Page, judgement: &Judgement) {
     let (sent, others): (Vec<_>, Vec<_>) =
@@ -43,7 +43,7 @@ pub(super) fn totals(page: &mut Page, judgement: &Judgement) {
         page.marked(Tone::Strong, "Not sent: ", &unsent.join("; "));
     }
     let skips = judgement.with(|verdict| verdict == Verdict::Skipped);
-    page.some(&skips, MOST_SKIPS, |page, skip| {
+    page.some(&skips, MAX_SKIPS, |page, skip| {
         let (number, why) = (skip.cases.len(), &skip.cause.title);
         page.wrapped(&format!("{BELOW}- "), &format!("{number} skipped: {why}"));
     });

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::event::{Event, RESOURCE};
 use crate::model::{Api, Request, words};
 use crate::pki::{self, Pkcs10};
-use crate::scan::manifest::MOST_REQUESTS;
+use crate::scan::manifest::MAX_REQUESTS;
 use crate::scan::object::{self, GROUP, KIND};
 use crate::scan::sighting::{Client, Form, Note, Sighting};
 use crate::scan::tree::UNKNOWN;
@@ -68,7 +68,7 @@ impl Clients {
         let is_about_requests = target.resource == RESOURCE && target.api_group == GROUP;
         if !is_about_requests
             || event.user_agent.starts_with("csrprobe/")
-            || self.len() > MOST_REQUESTS
+            || self.len() > MAX_REQUESTS
         {
             return;
         }

@@ -7,8 +7,8 @@ use crate::scan::text::pattern;
 use crate::scan::tree::UNKNOWN;
 
 /// How far from its `kind` an object may reach.
-const MOST_LINES: usize = 500;
-const MOST_BYTES: usize = 32 << 10;
+const MAX_LINES: usize = 500;
+const MAX_BYTES: usize = 32 << 10;
 
 /// A line of an object, without the object's own indentation.
 #[derive(Clone)]
@@ -115,7 +115,7 @@ impl Margin {
             text: text.to_owned(),
         };
         let mut all = Vec::new();
-        for index in (0..=kind).rev().take(MOST_LINES) {
+        for index in (0..=kind).rev().take(MAX_LINES) {
             let Some(text) = line_at(index) else { continue };
             match self.inside(text) {
                 Some(inside) => all.push(line(index, inside)),
@@ -134,7 +134,7 @@ impl Margin {
         all.reverse();
 
         let mut joined = 0;
-        for index in (kind + 1..count).take(MOST_LINES) {
+        for index in (kind + 1..count).take(MAX_LINES) {
             let Some(text) = line_at(index) else { continue };
             if let Some(last) = all
                 .last_mut()
@@ -233,13 +233,13 @@ fn inserted(own: &str, previous: &str, next: Option<&Line>) -> Vec<String> {
 
 /// The start and end of the braces around the byte at `kind`.
 pub(super) fn braces_around(text: &str, kind: usize) -> Option<(usize, usize)> {
-    let from = text.ceil_char_boundary(kind.saturating_sub(MOST_BYTES));
+    let from = text.ceil_char_boundary(kind.saturating_sub(MAX_BYTES));
     let mut depth = 1;
     let start = from
         + text[from..kind].rfind(|c| {
             depth += i32::from(c == '}') - i32::from(c == '{');
             depth == 0
         })?;
-    let reach = &text[start..text.floor_char_boundary(kind + MOST_BYTES)];
+    let reach = &text[start..text.floor_char_boundary(kind + MAX_BYTES)];
     Some((start, start + mask::closing(reach, '{', '}')?))
 }

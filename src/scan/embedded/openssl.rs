@@ -5,7 +5,7 @@ use crate::scan::sighting::Subject;
 use crate::scan::text::pattern;
 use crate::scan::tree::UNKNOWN;
 
-const MOST_COMMANDS: usize = 200;
+const MAX_COMMANDS: usize = 200;
 
 /// A command that makes a request.
 pub(super) struct Command {
@@ -19,7 +19,7 @@ pub(super) fn commands(text: &str, mask: Mask) -> Vec<Command> {
     let command = pattern!(r"(?m)^[^#\n]*\bopenssl +req\b((?:.*\\\n)*.*)");
     let mut all = Vec::new();
     let sans = configured_sans(text, mask);
-    for found in command.captures_iter(text).take(MOST_COMMANDS) {
+    for found in command.captures_iter(text).take(MAX_COMMANDS) {
         let arguments = found[1].replace("\\\n", " ");
         let words = shlex::Shlex::new(first_command(&mask.line(&arguments))).collect::<Vec<_>>();
         let has = |flag: &str| words.iter().any(|word| word == flag);

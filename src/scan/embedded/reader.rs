@@ -9,7 +9,7 @@ use super::mask::{self, Mask, Variables};
 use super::openssl::{self, Command};
 use crate::model::{Api, words};
 use crate::rules::Field;
-use crate::scan::manifest::MOST_REQUESTS;
+use crate::scan::manifest::MAX_REQUESTS;
 use crate::scan::object::{self, KIND};
 use crate::scan::sighting::{Form, Note, Property, Sighting};
 use crate::scan::text::{Text, pattern};
@@ -17,7 +17,7 @@ use crate::scan::tree::Node;
 use crate::scan::yaml;
 
 /// Of one object. Further conditions in it are taken to hold.
-const MOST_RENDERINGS: usize = 32;
+const MAX_RENDERINGS: usize = 32;
 
 /// What is known of the file from outside it.
 pub(crate) struct Context<'a> {
@@ -77,7 +77,7 @@ impl Reader<'_> {
             .filter_map(|(at, (_, line))| Some((at, Margin::of(line)?)))
             .collect();
         let mut seen = BTreeSet::new();
-        for (kind, margin) in kinds.into_iter().take(MOST_REQUESTS + 1) {
+        for (kind, margin) in kinds.into_iter().take(MAX_REQUESTS + 1) {
             if seen.contains(&kind) {
                 continue;
             }
@@ -135,9 +135,9 @@ impl Reader<'_> {
         for own in inside.into_iter().rev() {
             let condition = &self.template.conditions[own];
             let ways = condition.branches.len() + usize::from(!condition.has_else);
-            let is_room = choices.len() * ways <= MOST_RENDERINGS;
+            let is_room = choices.len() * ways <= MAX_RENDERINGS;
             let ways = if is_room
-                || condition.is_about_version && choices.len() * ways <= 4 * MOST_RENDERINGS
+                || condition.is_about_version && choices.len() * ways <= 4 * MAX_RENDERINGS
             {
                 ways
             } else {
@@ -220,7 +220,7 @@ impl Reader<'_> {
         let kinds: Vec<_> = kinds
             .filter(|at| !text.is_covered(text.line_at(*at)))
             .collect();
-        for kind in kinds.into_iter().take(MOST_REQUESTS + 1) {
+        for kind in kinds.into_iter().take(MAX_REQUESTS + 1) {
             let Some((start, end)) = excerpt::braces_around(text.text, kind) else {
                 continue;
             };

@@ -8,7 +8,7 @@ use crate::scan::sighting::{Note, Sighting};
 use crate::scan::tree::{Node, UNKNOWN, Value};
 
 /// Of each kind of mistake in one map, so that a wrong file cannot bury the answer.
-pub(super) const MOST_NOTES: usize = 10;
+pub(super) const MAX_NOTES: usize = 10;
 
 #[derive(Clone, Copy)]
 enum Type {
@@ -94,16 +94,13 @@ fn check_map(sighting: &mut Sighting, map: &Node, (prefix, known): Place) {
     let entries = || (map.entries().iter()).filter(|entry| !entry.key.contains(UNKNOWN));
     for entry in entries()
         .filter(|entry| !is_known(&entry.key))
-        .take(MOST_NOTES)
+        .take(MAX_NOTES)
     {
         unknown(sighting, (prefix, known), &entry.key, entry.node.line);
     }
     let mut seen = HashSet::new();
     let own = entries().filter(|entry| !entry.merged && is_known(&entry.key));
-    for entry in own
-        .filter(|entry| !seen.insert(&entry.key))
-        .take(MOST_NOTES)
-    {
+    for entry in own.filter(|entry| !seen.insert(&entry.key)).take(MAX_NOTES) {
         let cause = match prefix {
             "" => "manifest.objects-run-together",
             _ => "manifest.field-repeated",

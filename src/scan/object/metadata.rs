@@ -1,6 +1,6 @@
 //! The object's name, labels and annotations.
 
-use super::fields::{self, MOST_NOTES, quoted};
+use super::fields::{self, MAX_NOTES, quoted};
 use crate::model::words;
 use crate::scan::sighting::{Note, Sighting};
 use crate::scan::tree::{Node, UNKNOWN};
@@ -30,9 +30,7 @@ pub(super) fn read(sighting: &mut Sighting, object: &Node) {
         let entries = field(key).map(Node::entries).unwrap_or_default().iter();
         let known = entries.filter(|entry| !entry.key.contains(UNKNOWN));
         let notes = known.filter_map(|entry| bad_pair(key, &entry.key, &entry.node));
-        notes
-            .take(MOST_NOTES)
-            .for_each(|note| sighting.refuse(note));
+        notes.take(MAX_NOTES).for_each(|note| sighting.refuse(note));
     }
 }
 

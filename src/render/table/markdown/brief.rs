@@ -14,7 +14,7 @@ const PURPOSES: [(&str, &str); 4] = [
     ("short-lifetime", "Short-lived"),
     ("bootstrap", "Node join"),
 ];
-const MOST_ROWS: usize = 14;
+const MAX_ROWS: usize = 14;
 const LONGEST_NAME: usize = 32;
 const WIDTH: usize = 100;
 
@@ -91,7 +91,7 @@ fn chosen(table: &Table) -> (Vec<&Span>, usize) {
     };
     let wanted = table.first_view().filter(is_wanted);
     let mut spans: Vec<_> = wanted.map(|(_, span)| span).collect();
-    let left_out = spans.len().saturating_sub(MOST_ROWS);
+    let left_out = spans.len().saturating_sub(MAX_ROWS);
     for _ in 0..left_out {
         if let Some(last) = spans.iter().rposition(|span| !is_documented(span)) {
             spans.remove(last);

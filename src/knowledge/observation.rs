@@ -9,11 +9,11 @@ use crate::model::{
     words,
 };
 use crate::report::CaseResult;
-use crate::rules::{Expectation, Rule, Trust};
+use crate::rules::{MatchingRules, Rule, Trust};
 
 /// One thing that was seen, or is expected.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Fact {
+pub(crate) enum Observation {
     BindingMissing(bool),
     Outcome(Outcome),
     Login(Login),
@@ -23,10 +23,10 @@ pub(crate) enum Fact {
 }
 
 /// What a rule says of a fact.
-pub(crate) struct Expected<'a> {
+pub(crate) struct RuleComparison<'a> {
     pub(crate) rule: &'a Rule,
     /// What the rule expects instead; `None` if it agrees.
-    pub(crate) instead: Option<Fact>,
+    pub(crate) instead: Option<Observation>,
 }
 
 /// What a change means to someone who depended on the old behaviour.
@@ -40,7 +40,7 @@ pub(crate) enum Direction {
     Sideways,
 }
 
-impl Fact {
+impl Observation {
     /// Every fact that `result` holds.
     pub(crate) fn all(result: &CaseResult) -> Vec<Self> {
         let mut facts = Vec::new();
@@ -123,9 +123,9 @@ impl Fact {
     /// What the first rule that speaks of it expects.
     pub(crate) fn expected_by<'a>(
         &self,
-        rules: &Expectation<'a>,
+        rules: &MatchingRules<'a>,
         request: &Request,
-    ) -> Option<Expected<'a>> {
+    ) -> Option<RuleComparison<'a>> {
         let (expected, rule) = rules.fact(|expect| match self {
             Self::BindingMissing(_) => expect.binding_missing.map(Self::BindingMissing),
             Self::Outcome(seen) => {
@@ -158,7 +158,7 @@ impl Fact {
                 }))
             }
         })?;
-        Some(Expected {
+        Some(RuleComparison {
             rule,
             instead: (expected != *self).then_some(expected),
         })
@@ -273,7 +273,7 @@ pub(crate) fn matters(trust: Trust, result: &CaseResult) -> bool {
     }
 }
 
-impl fmt::Display for Fact {
+impl fmt::Display for Observation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::BindingMissing(true) => f.write_str("a binding is missing"),
