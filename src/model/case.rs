@@ -12,6 +12,14 @@ pub(crate) struct Case {
     pub(crate) request: Arc<Request>,
 }
 
+impl Case {
+    /// The case that sends `request`.
+    pub(crate) fn from_request(id: String, request: Request) -> Self {
+        let request = Arc::new(request);
+        Self { id, request }
+    }
+}
+
 /// A case as rules and reports see it: its id and the properties of its request.
 pub(crate) type CaseRequest = Case;
 
