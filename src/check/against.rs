@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::knowledge::lookup::judged_as;
+use crate::knowledge::prediction::{Source, judged_as};
 use crate::model::{Minor, words};
 use crate::report::Report;
 use crate::rules::{Distribution, NEWEST, OLDEST};
@@ -53,6 +53,18 @@ impl<'a> Against<'a> {
             _ if is_file => Ok(None),
             _ if is_version => known_version(text).map(|version| Some(Self::Version(version))),
             Err(unknown) => Err(words::one_line(&unknown)),
+        }
+    }
+
+    /// The source of its predictions.
+    pub(super) fn source<'s>(&'s self, catalog: &'s Catalog) -> Source<'s> {
+        match self {
+            Self::Version(_) => Source::Upstream(catalog, self.version()),
+            Self::Distribution { distribution, .. } => {
+                Source::Distribution(distribution, self.version())
+            }
+            Self::Report(report) => Source::Report(catalog, report),
+            Self::Live(report, _) => Source::StandIns(catalog, report),
         }
     }
 

@@ -4,9 +4,9 @@
 
 use std::collections::HashSet;
 
-use crate::knowledge::lookup;
+use crate::knowledge::prediction::{Source, predict, stand_in};
 use crate::model::{Api, Case, KeyType, Minor, Outcome, Request, Requester, signer};
-use crate::rules::{MatchingRules, NEWEST};
+use crate::rules::NEWEST;
 use crate::scan::{Form, Property, Sighting};
 use crate::suite::Catalog;
 
@@ -30,7 +30,7 @@ pub(crate) fn stand_ins(sightings: &[Sighting], catalog: &Catalog) -> Vec<Case> 
     });
     let shapes = all
         .filter(is_whole)
-        .map(|one| lookup::stand_in(&likeliest(one, catalog)));
+        .map(|one| stand_in(&likeliest(one, catalog)));
     let mut seen = HashSet::new();
     (shapes
         .filter(|shape| seen.insert(shape.clone()))
@@ -66,8 +66,7 @@ pub(super) fn likeliest(sighting: &Sighting, catalog: &Catalog) -> Request {
         } else {
             LAST_WITH_V1BETA1
         };
-        let outcomes = MatchingRules::of(&catalog.rules, request, version).outcome();
-        outcomes.is_some_and(|(outcomes, _)| outcomes == [Outcome::Issued])
+        predict(request, Source::Upstream(catalog, version)).outcomes() == [Outcome::Issued]
     };
     let first = all(sighting).next().expect("each property has a value");
     let of_its_api = all(sighting).take_while(|request| request.api == first.api);

@@ -4,10 +4,13 @@ use super::against::Against;
 use super::prediction::{Prediction, Reason, assumption};
 use crate::knowledge::diagnosis::{self, ResultDiagnoser};
 use crate::knowledge::fitness::{self, Shortfall};
-use crate::knowledge::{Cause, Known, Observation, lookup};
+use crate::knowledge::prediction::{
+    Gap, Prediction as Predicted, Source, distribution_named, evidence_of, predict,
+};
+use crate::knowledge::{Cause, Observation};
 use crate::model::{Evidence, Minor, Outcome, Request, Requester, words};
 use crate::report::{CaseResult, Report};
-use crate::rules::{Facts, Field, MatchingRules, Rule};
+use crate::rules::{Facts, Field, Rule};
 use crate::scan::{Property, Sighting};
 use crate::suite::{Catalog, Needs};
 
@@ -23,28 +26,63 @@ pub(super) struct Question<'a> {
 impl Question<'_> {
     pub(super) fn put_to(&self, against: &Against) -> Prediction {
         let upstream = || {
-            let answer = self.by_rules(&self.catalog.rules);
+            let source = Source::Upstream(self.catalog, self.version);
+            let answer = self.by_rules(&predict(self.request, source));
             answer.expect("upstream's last rule matches anything")
         };
-        match against {
-            Against::Version(_) => self.with_history(upstream()),
-            Against::Distribution { distribution, .. } => {
-                self.by_rules(&distribution.rules).unwrap_or_else(|| {
+        let predicted = predict(self.request, against.source(self.catalog));
+        match (&predicted, against) {
+            (Predicted::Rules { .. }, Against::Distribution { distribution, .. }) => {
+                self.by_rules(&predicted).unwrap_or_else(|| {
                     let facts = Facts::default()
                         .with("distribution", &distribution.title)
                         .with("version", self.version);
                     let mut unknown = self.unknown(facts, self.with_history(upstream()));
                     if unknown.likely() == Some(Outcome::Issued) {
-                        unknown.warnings.extend(self.warnings(&distribution.rules));
+                        unknown.warnings.extend(self.warnings(&predicted));
                     }
                     unknown
                 })
             }
-            Against::Report(report) | Against::Live(report, _) if !self.request.is_csr() => {
-                self.by_availability(report, upstream())
+            (Predicted::Rules { .. }, Against::Version(_)) => self.with_history(upstream()),
+            (Predicted::Rules { .. }, _) if predicted.outcomes().contains(&Outcome::Rejected) => {
+                self.of_rule(
+                    Outcome::Rejected,
+                    predicted.rule().expect("it has an outcome"),
+                )
             }
-            Against::Report(report) => self.by_report(report, upstream()),
-            Against::Live(report, _) => self.by_stand_in(report, upstream()),
+            (Predicted::Rules { .. }, _) => upstream(),
+            (Predicted::Availability { is_served, .. }, _) => {
+                let id = if *is_served {
+                    "served-there"
+                } else {
+                    "not-served-there"
+                };
+                let cause = Cause::named(self.catalog, "sighting", id, &Facts::of(self.request));
+                Prediction {
+                    evidence: predicted.evidence(),
+                    ..self.answer(predicted.outcome(), cause, Some(Field::Api))
+                }
+            }
+            (Predicted::Result { report, result, .. }, Against::Live(..)) => {
+                self.by_stand_in(report, result, upstream())
+            }
+            (
+                Predicted::Result {
+                    report,
+                    result,
+                    agreeing,
+                },
+                _,
+            ) => {
+                let results = [&[*result], &agreeing[..]].concat();
+                let mut prediction = self.by_results(report, &results, upstream());
+                if result.outcome != Outcome::Unavailable {
+                    prediction.note.message += &format!(" (As {}.)", result.id);
+                }
+                prediction
+            }
+            (Predicted::Unknown(gap), _) => self.unknown(facts_of_gap(*gap), upstream()),
         }
     }
 
@@ -70,8 +108,8 @@ impl Question<'_> {
         }
     }
 
-    fn by_rules(&self, rules: &[Rule]) -> Option<Prediction> {
-        let (outcome, rule) = lookup::usual(rules, self.request, self.version)?;
+    fn by_rules(&self, rules: &Predicted) -> Option<Prediction> {
+        let (outcome, rule) = rules.explained()?;
         let mut prediction = self.of_rule(outcome, &rule);
         if let Some([_, others @ ..]) = rule.expect.outcome.as_deref().filter(|all| all.len() > 1) {
             let others: Vec<_> = others.iter().map(Outcome::to_string).collect();
@@ -86,64 +124,26 @@ impl Question<'_> {
         Some(prediction)
     }
 
-    fn by_report(&self, report: &Report, upstream: Prediction) -> Prediction {
-        let witnesses = match lookup::witnesses(report, self.request) {
-            Ok(witnesses) => witnesses,
-            Err(facts) => return self.unknown(facts.with("against", "report"), upstream),
-        };
-        let mut prediction = self.by_results(report, &witnesses, upstream);
-        if witnesses[0].outcome != Outcome::Unavailable {
-            prediction.note.message += &format!(" (As {}.)", witnesses[0].id);
-        }
-        prediction
-    }
-
-    /// Another kind is validated alike everywhere, so a cluster decides only whether it is served.
-    fn by_availability(&self, report: &Report, upstream: Prediction) -> Prediction {
-        let own = self.request;
-        let result = report.results.iter().find(|one| {
-            (one.request.kind, one.request.api) == (own.kind, own.api) && one.outcome.is_tested()
-        });
-        let rules = MatchingRules::of(&self.catalog.rules, own, self.version).outcome();
-        let Some(result) = result else {
-            return match rules {
-                Some(([Outcome::Unavailable], _)) => upstream,
-                _ => self.unknown(Facts::default().with("against", "other-kind"), upstream),
-            };
-        };
-        let (outcome, id) = match rules {
-            _ if result.outcome == Outcome::Unavailable => (result.outcome, "not-served-there"),
-            Some((outcomes, rule)) if outcomes.contains(&Outcome::Rejected) => {
-                return self.of_rule(Outcome::Rejected, rule);
-            }
-            _ => (Outcome::Admitted, "served-there"),
-        };
-        let cause = Cause::named(self.catalog, "sighting", id, &Facts::of(own));
-        Prediction {
-            evidence: report.evidence,
-            ..self.answer(Some(outcome), cause, Some(Field::Api))
-        }
-    }
-
-    fn by_stand_in(&self, report: &Report, upstream: Prediction) -> Prediction {
-        let sent = lookup::stand_in(self.request).stored();
-        let mut results = report.results.iter();
-        let Some(result) = results.find(|result| result.request.stored() == sent) else {
-            return self.unknown(Facts::default().with("against", "cluster"), upstream);
-        };
+    fn by_stand_in(
+        &self,
+        report: &Report,
+        result: &CaseResult,
+        upstream: Prediction,
+    ) -> Prediction {
+        let sent = &result.request;
         let mut prediction = self.by_results(report, &[result], upstream);
         if result.outcome == Outcome::Issued
             && sent.lifetime_seconds != self.request.lifetime_seconds
         {
             // The stand-in's lifetime is not the manifest's, so only rules can speak of that.
-            let own = lookup::distribution(self.catalog, &report.cluster.distribution);
+            let own = distribution_named(self.catalog, &report.cluster.distribution);
             let mut all = own
                 .iter()
-                .map(|own| &own.rules)
-                .chain([&self.catalog.rules]);
+                .map(|own| Source::Distribution(own, self.version))
+                .chain([Source::Upstream(self.catalog, self.version)]);
             prediction
                 .warnings
-                .extend(all.find_map(|rules| self.lifetime(rules)));
+                .extend(all.find_map(|source| self.lifetime(&predict(self.request, source))));
         }
         if result.outcome == Outcome::Issued && sent.key != self.request.key {
             prediction.note.message +=
@@ -216,7 +216,7 @@ impl Question<'_> {
                 prediction.warnings.push(warning);
             }
         }
-        prediction.evidence = lookup::evidence(report);
+        prediction.evidence = evidence_of(report);
         prediction
     }
 
@@ -239,7 +239,7 @@ impl Question<'_> {
             );
             Some(self.reason(&Cause { title, ..cause }, field))
         };
-        let shortfalls = self.shortfalls(&Known::Result(report, result));
+        let shortfalls = self.shortfalls(&Predicted::of_result(report, result));
         shortfalls.into_iter().filter_map(warning).collect()
     }
 
@@ -279,14 +279,13 @@ impl Question<'_> {
         Reason::new(self.sighting.line_of(field), cause)
     }
 
-    fn shortfalls<'r>(&self, known: &Known<'r>) -> Vec<Shortfall<'r>> {
+    fn shortfalls<'r>(&self, known: &Predicted<'r>) -> Vec<Shortfall<'r>> {
         fitness::shortfalls(known, self.request, &Needs::evident(self.request))
     }
 
     /// What rules say against the certificate, if there would be one.
-    fn warnings(&self, rules: &[Rule]) -> Vec<Reason> {
-        let known = Known::Rules(MatchingRules::of(rules, self.request, self.version));
-        let mut shortfalls = self.shortfalls(&known);
+    fn warnings(&self, rules: &Predicted) -> Vec<Reason> {
+        let mut shortfalls = self.shortfalls(rules);
         shortfalls.retain(|(fact, _)| !matches!(fact, Observation::Lifetime(_)));
         let of_rule =
             |rule: &Rule| self.reason(&diagnosis::documented(rule, self.request), rule.field);
@@ -300,8 +299,13 @@ impl Question<'_> {
     }
 
     /// A lifetime other than the one asked for, or a distribution's own default.
-    fn lifetime(&self, rules: &[Rule]) -> Option<Reason> {
-        let rules = MatchingRules::of(rules, self.request, self.version);
+    fn lifetime(&self, rules: &Predicted) -> Option<Reason> {
+        let Predicted::Rules {
+            matching: rules, ..
+        } = rules
+        else {
+            return None;
+        };
         let (expected, rule) = rules.fact(|expect| expect.lifetime.as_ref())?;
         let (range, asked) = (expected.range(self.request), self.request.lifetime_seconds);
         if !self.knows_lifetime()
@@ -321,5 +325,23 @@ impl Question<'_> {
 
     fn knows_lifetime(&self) -> bool {
         !self.sighting.unknown.contains(&Property::Lifetime)
+    }
+}
+
+fn facts_of_gap(gap: Gap) -> Facts<'static> {
+    let told = |result: &CaseResult| format!("{} was {}", result.id, result.outcome);
+    let in_report = Facts::default().with("against", "report");
+    match gap {
+        Gap::NoRule => Facts::default(),
+        Gap::NotSent => Facts::default().with("against", "cluster"),
+        Gap::KindNotSent => Facts::default().with("against", "other-kind"),
+        Gap::NoSuchShape => in_report,
+        Gap::NoSuchKey { nearest } => in_report.with("nearest_result", told(nearest)),
+        Gap::NoSuchLifetime { nearest } => in_report
+            .with("nearest_result", told(nearest))
+            .with("has_key", true),
+        Gap::Disagreement(first, second) => in_report
+            .with("nearest_result", told(first))
+            .with("other_result", told(second)),
     }
 }

@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::*;
 use crate::judge::Status;
-use crate::knowledge::lookup;
+use crate::knowledge::prediction::{self, Source};
 use crate::model::{Api, Evidence, KeyType, Minor, Outcome, Request, signer};
 use crate::report::Report;
 use crate::rules::MatchingRules;
@@ -358,15 +358,15 @@ fn a_stand_in_keeps_the_answer_and_no_ordinary_name() {
                     &["digital signature", "key encipherment", usage],
                 )
             };
-            let sent = lookup::stand_in(&own);
+            let sent = prediction::stand_in(&own);
             assert!(!format!("{sent:?}").contains("alice"), "{sent:?}");
             assert_eq!((sent.dry_run, sent.is_harmless()), (dry_run, !dry_run));
             assert_eq!(sent.lifetime_seconds, Some(600));
             crate::pki::build(&sent.for_run("abc"), false).unwrap();
             let rule = |request| {
-                lookup::usual(&catalog.rules, request, Minor(21))
+                &prediction::predict(request, Source::Upstream(catalog, Minor(21)))
+                    .rule()
                     .unwrap()
-                    .1
                     .name
             };
             assert_eq!(rule(&own), rule(&sent));

@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::observation::{Observation, faults, is_honoured};
-use super::{Cause, Known, lookup};
+use super::prediction::{Prediction, Source, predict};
+use super::{Cause, Known};
 use crate::model::{Evidence, Login, Mismatch, Outcome, Request, words};
 use crate::rules::{Facts, Rule, Seconds, Trust};
 use crate::suite::{Catalog, Needs};
@@ -59,7 +60,7 @@ impl Needs {
 
 /// Every way in which the certificate falls short of `needs`.
 pub(crate) fn shortfalls<'a>(
-    known: &Known<'a>,
+    prediction: &Prediction<'a>,
     request: &Request,
     needs: &Needs,
 ) -> Vec<Shortfall<'a>> {
@@ -72,7 +73,7 @@ pub(crate) fn shortfalls<'a>(
         Mismatch::NotYetValid,
     ];
     let asked = request.lifetime_seconds;
-    let mut all = known.certificate(request);
+    let mut all = prediction.certificate(request);
     all.retain(|(fact, _)| match fact {
         Observation::Login(login) => logs_in && *login != Login::Accepted,
         Observation::Trust(trust, held) => !held && needs.trust.contains(trust),
@@ -89,8 +90,12 @@ pub(crate) fn shortfalls<'a>(
     all
 }
 
-/// In a word or two, why a certificate may not do what its request is evidently for.
 pub(crate) fn caveat(known: &Known, request: &Request) -> Option<String> {
+    caveat_of(&known.prediction(), request)
+}
+
+/// In a word or two, why a certificate may not do what its request is evidently for.
+pub(crate) fn caveat_of(prediction: &Prediction, request: &Request) -> Option<String> {
     let label = |(fact, rule): Shortfall| {
         let label = match fact {
             Observation::Login(_) => "no login",
@@ -100,8 +105,8 @@ pub(crate) fn caveat(known: &Known, request: &Request) -> Option<String> {
         };
         Some(hedged(label, rule))
     };
-    let Known::Result(_, result) = known else {
-        return shortfalls(known, request, &Needs::evident(request))
+    let Some(result) = prediction.result() else {
+        return shortfalls(prediction, request, &Needs::evident(request))
             .into_iter()
             .find_map(label);
     };
@@ -117,7 +122,7 @@ pub(crate) fn caveat(known: &Known, request: &Request) -> Option<String> {
         .first()
         .map(|_| "binding missing".to_owned()))
     .or_else(|| {
-        shortfalls(known, request, &Needs::evident(request))
+        shortfalls(prediction, request, &Needs::evident(request))
             .into_iter()
             .find_map(label)
     })
@@ -153,17 +158,17 @@ impl<'a> Fitness<'a> {
 
     pub(crate) fn of(
         catalog: &Catalog,
-        known: &Known<'a>,
+        prediction: &Prediction<'a>,
         request: &Request,
         needs: &Needs,
     ) -> Self {
-        let (outcomes, rule) = known.outcomes();
+        let (outcomes, rule) = (prediction.outcomes(), prediction.rule());
         let may_be_issued = outcomes.is_empty() || outcomes.contains(&Outcome::Issued);
-        let shortfall = shortfalls(known, request, needs)
+        let shortfall = shortfalls(prediction, request, needs)
             .into_iter()
             .next()
             .filter(|_| may_be_issued);
-        let stated = known.certificate(request);
+        let stated = prediction.certificate(request);
         let wanted = (needs
             .login
             .then_some(Observation::Login(Login::Accepted))
@@ -178,12 +183,12 @@ impl<'a> Fitness<'a> {
         let statement = |need: &Observation| stated.iter().find(|(fact, _)| fact.is_like(need));
         let unchecked = wanted.clone().find(|need| statement(need).is_none());
         let deciding = shortfall.as_ref().map_or(rule, |(_, rule)| *rule);
-        let (binding, joins_by_token) = match known {
-            Known::Result(report, result) => (
+        let (binding, joins_by_token) = match prediction {
+            Prediction::Result { report, result, .. } => (
                 result.missing_bindings.first(),
                 report.cluster.token_bootstrap,
             ),
-            Known::Rules(_) => (None, false),
+            _ => (None, false),
         };
 
         let is_conditional = deciding.is_some_and(|rule| rule.conditional);
@@ -207,7 +212,7 @@ impl<'a> Fitness<'a> {
         let mut facts = Facts::of(request)
             .with("support", support)
             .with("outcome", outcome.join(" or "))
-            .with("documented", matches!(known, Known::Rules(_)))
+            .with("documented", matches!(prediction, Prediction::Rules { .. }))
             .maybe(
                 "binding",
                 binding
@@ -225,12 +230,9 @@ impl<'a> Fitness<'a> {
             facts = facts.with("bundle", trust.bundle().described());
         }
         let mut by_version = rule;
-        if let Known::Result(report, result) = known {
-            let rules = lookup::documented(catalog, None, request, report.minor());
-            by_version = rules
-                .outcome()
-                .filter(|(all, _)| *all == outcomes)
-                .map(|(_, rule)| rule);
+        if let Prediction::Result { report, result, .. } = prediction {
+            let anywhere = predict(request, Source::AnyCluster(catalog, report.minor()));
+            by_version = anywhere.rule().filter(|_| anywhere.outcomes() == outcomes);
             facts = facts
                 .maybe("message", gist(&result.message))
                 .with("reviewed", result.was_reviewed());
@@ -245,7 +247,7 @@ impl<'a> Fitness<'a> {
             evidence: shortfall
                 .as_ref()
                 .and(deciding)
-                .map_or(known.evidence(), |_| Evidence::Documented),
+                .map_or(prediction.evidence(), |_| Evidence::Documented),
             outcomes,
             why: Cause::of(catalog, "fitness", &facts).title,
             rules: deciding.into_iter().chain(rule).chain(cited).collect(),

@@ -1,6 +1,6 @@
 //! What facts mean, for every command. Pure.
 //!
-//! - [`lookup`]: what rules or reports say of a request, and on what evidence.
+//! - [`prediction`]: what rules or reports say of a request, and on what evidence.
 //! - [`fitness`]: whether a certificate serves a purpose.
 //! - [`diagnosis`]: the cause and its fix. Rust gathers the facts, and `cases/causes/` has the words.
 //! - [`Usual`]: what is no news of a cluster.
@@ -9,6 +9,7 @@ pub(crate) mod diagnosis;
 pub(crate) mod fitness;
 pub(crate) mod lookup;
 pub(crate) mod observation;
+pub(crate) mod prediction;
 mod purpose;
 mod usual;
 

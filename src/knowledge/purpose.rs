@@ -1,7 +1,8 @@
 //! Answers "can I get this certificate?" and "will this software work?" from the cases that ask it.
 
+use super::Support;
 use super::fitness::Fitness;
-use super::{Known, Support, lookup};
+use super::prediction::{Prediction, Source, evidence_of, predict};
 use crate::model::{CaseRequest, Evidence, Minor, signer};
 use crate::report::Report;
 use crate::rules::Distribution;
@@ -27,15 +28,17 @@ impl<'a> Answer<'a> {
         purpose: &'a Purpose,
         report: &'a Report,
     ) -> Option<Self> {
-        let known = |CaseRequest { id, request }: &CaseRequest| {
-            let by_version = || lookup::documented(catalog, None, request, report.minor());
-            Some(
-                Known::in_report(report, id, request).unwrap_or_else(|| Known::Rules(by_version())),
-            )
+        let known = |CaseRequest { id, request }: &'a CaseRequest| {
+            Some(match predict(request, Source::Case(report, id)) {
+                Prediction::Unknown(_) => {
+                    predict(request, Source::AnyCluster(catalog, report.minor()))
+                }
+                measured => measured,
+            })
         };
         let answer = Self::of(catalog, purpose, &report.cluster.distribution, known)?;
         let mut all = answer.candidates.iter();
-        let is_tried = all.any(|(_, fitness)| fitness.evidence == lookup::evidence(report));
+        let is_tried = all.any(|(_, fitness)| fitness.evidence == evidence_of(report));
         is_tried.then_some(answer)
     }
 
@@ -47,11 +50,11 @@ impl<'a> Answer<'a> {
         version: Minor,
     ) -> Option<Self> {
         let known = |CaseRequest { request, .. }: &CaseRequest| {
-            let rules = lookup::documented(catalog, Some(distribution), request, version);
+            let prediction = predict(request, Source::Distribution(distribution, version));
             // Another vendor's signer is no candidate at all here, rather than an unknown one.
             let is_upstreams =
                 request.signer.is_none() || signer::BUILT_IN.contains(&request.signer());
-            (is_upstreams || rules.outcome().is_some()).then_some(Known::Rules(rules))
+            (is_upstreams || prediction.outcome().is_some()).then_some(prediction)
         };
         Self::of(catalog, purpose, &distribution.name, known)
     }
@@ -62,13 +65,8 @@ impl<'a> Answer<'a> {
         purpose: &'a Purpose,
         version: Minor,
     ) -> Option<Self> {
-        let known = |case: &CaseRequest| {
-            Some(Known::Rules(lookup::upstream(
-                catalog,
-                &case.request,
-                version,
-            )))
-        };
+        let known =
+            |case: &CaseRequest| Some(predict(&case.request, Source::Upstream(catalog, version)));
         Self::of(catalog, purpose, "upstream", known)
     }
 
@@ -86,7 +84,7 @@ impl<'a> Answer<'a> {
         catalog: &'a Catalog,
         purpose: &'a Purpose,
         distribution: &str,
-        known: impl Fn(&CaseRequest) -> Option<Known<'a>>,
+        known: impl Fn(&'a CaseRequest) -> Option<Prediction<'a>>,
     ) -> Option<Self> {
         let cases = catalog.candidates().ok()?;
         let weigh = |candidate: &'a Candidate| {

@@ -3,7 +3,8 @@
 //! Whatever a user's own case files ask about is always news.
 
 use super::fitness::Fitness;
-use super::{Answer, Known, Support, lookup};
+use super::prediction::{Source, predict};
+use super::{Answer, Support};
 use crate::model::{CaseRequest, Minor, Request};
 use crate::suite::{Catalog, Purpose};
 
@@ -28,13 +29,8 @@ impl Usual<'_> {
         purpose: &Purpose,
         CaseRequest { request, .. }: &CaseRequest,
     ) -> bool {
-        let known = Known::Rules(lookup::documented(
-            self.catalog,
-            None,
-            request,
-            self.version,
-        ));
-        Fitness::of(self.catalog, &known, request, &purpose.needs).support == Support::No
+        let prediction = predict(request, Source::AnyCluster(self.catalog, self.version));
+        Fitness::of(self.catalog, &prediction, request, &purpose.needs).support == Support::No
             && self.catalog.is_built_in(purpose)
     }
 

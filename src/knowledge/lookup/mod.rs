@@ -1,19 +1,15 @@
-//! What rules or reports say of a request, and on what evidence.
-
-mod alike;
-mod stand_in;
-
-pub(crate) use alike::witnesses;
-pub(crate) use stand_in::stand_in;
-use strum::VariantArray;
+//! Entry points that [`super::prediction`] replaces, for callers that have yet to move to it.
 
 use super::Observation;
+use super::prediction::{Prediction, Source, predict};
+pub(crate) use super::prediction::{
+    distribution_named as distribution, distribution_rule, evidence_of as evidence, judged_as,
+};
 use crate::model::{Evidence, Minor, Outcome, Request, is_name};
 use crate::report::{CaseResult, Report, ReproducedBy};
-use crate::rules::{Distribution, MatchingRules, NEWEST, OLDEST, Rule, Scope, Trust};
+use crate::rules::{Distribution, MatchingRules, Rule};
 use crate::suite::Catalog;
 
-/// What one source says of one request.
 #[derive(Clone)]
 pub(crate) enum Known<'a> {
     Rules(MatchingRules<'a>),
@@ -21,97 +17,50 @@ pub(crate) enum Known<'a> {
 }
 
 impl<'a> Known<'a> {
-    /// The report's result for an id, if it sent that very request.
-    pub(crate) fn in_report(report: &'a Report, id: &str, request: &Request) -> Option<Self> {
-        let result = report.result(id)?;
-        (result.request.stored() == request.stored()).then_some(Self::Result(report, result))
+    pub(crate) fn in_report(report: &'a Report, id: &'a str, request: &Request) -> Option<Self> {
+        let result = predict(request, Source::Case(report, id)).result()?;
+        Some(Self::Result(report, result))
+    }
+
+    pub(crate) fn prediction(&self) -> Prediction<'a> {
+        match self {
+            Self::Result(report, result) => Prediction::of_result(report, result),
+            Self::Rules(rules) => Prediction::Rules {
+                matching: rules.clone(),
+                broken_requirement: None,
+            },
+        }
     }
 
     pub(crate) fn evidence(&self) -> Evidence {
-        match self {
-            Self::Result(report, _) => evidence(report),
-            Self::Rules(rules) => rules
-                .outcome()
-                .map_or(Evidence::NoData, |_| Evidence::Documented),
-        }
+        self.prediction().evidence()
     }
 
-    /// A report has one. A rule may allow several, the usual one first.
     pub(crate) fn outcomes(&self) -> (&'a [Outcome], Option<&'a Rule>) {
-        match self {
-            Self::Result(_, result) => (std::slice::from_ref(&result.outcome), None),
-            Self::Rules(rules) => rules
-                .outcome()
-                .map_or((&[], None), |(all, rule)| (all, Some(rule))),
-        }
+        let prediction = self.prediction();
+        (prediction.outcomes(), prediction.rule())
     }
 
-    /// What is known of the certificate, each fact with the rule that states it.
     pub(crate) fn certificate(&self, request: &Request) -> Vec<(Observation, Option<&'a Rule>)> {
-        let rules = match self {
-            Self::Rules(rules) => rules,
-            Self::Result(_, result) => {
-                return Observation::of_certificate(result)
-                    .map(|fact| (fact, None))
-                    .collect();
-            }
-        };
-        // Each asks what the rules make of a certificate that is all that was hoped for.
-        let trusts = Trust::VARIANTS
-            .iter()
-            .map(|trust| Observation::Trust(*trust, true));
-        let lifetime = Observation::Lifetime(request.lifetime_seconds.unwrap_or(i64::MAX));
-        let hoped = [Observation::Login(crate::model::Login::Accepted)]
-            .into_iter()
-            .chain(trusts);
-        let stated = |fact: Observation| {
-            let expected = fact.expected_by(rules, request)?;
-            Some((expected.instead.unwrap_or(fact), Some(expected.rule)))
-        };
-        let all = hoped.chain([Observation::Mismatches(Vec::new()), lifetime]);
-        all.filter_map(stated).collect()
+        self.prediction().certificate(request)
     }
 }
 
-/// Any trace of a simulation keeps a report from counting as a measurement.
-pub(crate) fn evidence(report: &Report) -> Evidence {
-    match report.cluster.simulation {
-        Some(_) => Evidence::Simulated,
-        None => report.evidence,
-    }
-}
-
-/// The version whose rules a server is judged by.
-pub(crate) fn judged_as(version: Minor) -> Minor {
-    version.clamp(OLDEST, NEWEST)
-}
-
-/// The distribution of that name, if anything is known of it.
-pub(crate) fn distribution<'a>(catalog: &'a Catalog, name: &str) -> Option<&'a Distribution> {
-    catalog.distributions.iter().find(|own| own.name == name)
-}
-
-/// The user's rules and upstream's.
 pub(crate) fn upstream<'a>(
     catalog: &'a Catalog,
     request: &Request,
     version: Minor,
 ) -> MatchingRules<'a> {
-    MatchingRules::of(&catalog.rules, request, judged_as(version))
+    Source::Upstream(catalog, version).rules_for(request)
 }
 
-/// A distribution's rules. With none, what follows from the version alone.
 pub(crate) fn documented<'a>(
     catalog: &'a Catalog,
     distribution: Option<&'a Distribution>,
     request: &Request,
     version: Minor,
 ) -> MatchingRules<'a> {
-    let is_universal = |rule: &&Rule| rule.holds_for == Some(Scope::EveryDistribution);
-    match distribution {
-        Some(distribution) => MatchingRules::of(&distribution.rules, request, version),
-        None => MatchingRules::of(catalog.rules.iter().filter(is_universal), request, version),
-    }
+    Source::documented(catalog, distribution, version).rules_for(request)
 }
 
 /// The usual outcome by `rules`, and the rule for it. Where 1.18 is silent about a broken
@@ -128,20 +77,6 @@ pub(crate) fn usual(rules: &[Rule], request: &Request, version: Minor) -> Option
         _ => rule.clone(),
     };
     Some((*outcomes.first()?, rule))
-}
-
-/// The rule that the report's distribution has of its own, and that foretells `fact`.
-pub(crate) fn distribution_rule<'a>(
-    catalog: &'a Catalog,
-    report: &Report,
-    request: &Request,
-    fact: &Observation,
-) -> Option<(&'a Distribution, &'a Rule)> {
-    let distribution = distribution(catalog, &report.cluster.distribution)?;
-    let rules = documented(catalog, Some(distribution), request, report.minor());
-    let expected = fact.expected_by(&rules, request)?;
-    (expected.instead.is_none() && expected.rule.holds_for.is_none())
-        .then_some((distribution, expected.rule))
 }
 
 /// The flags by which `run` starts the report's cluster, if there are any. A report is foreign

@@ -1,28 +1,30 @@
 //! Requests of the same shape as the user's, which are harmless if issued.
 //!
-//! The user's own is never sent: it would mint a credential for whoever holds its key.
+//! The user's request is never sent: it would mint a credential for whoever holds its key.
 
 use crate::model::{KeyType, RUN, Request, RequestKind};
 
-pub(crate) fn stand_in(own: &Request) -> Request {
-    if !own.is_csr() {
-        // A sound one, by dry run, shows whether the API is served. Rules say the rest.
-        let is_for_a_pod = own.kind == RequestKind::PodCertificateRequest;
+/// A request that rules and signers treat like `original`, but with made-up names and a short
+/// lifetime. If a reserved name has to stay, it is sent by dry run.
+pub(crate) fn stand_in(original: &Request) -> Request {
+    if !original.is_csr() {
+        // A dry run of a valid object shows whether the API is served. Rules decide the rest.
+        let is_for_a_pod = original.kind == RequestKind::PodCertificateRequest;
         let signer = if is_for_a_pod {
             "csrprobe.invalid/unserved"
         } else {
             ""
         };
         return Request {
-            kind: own.kind,
+            kind: original.kind,
             usages: None,
             lifetime_seconds: is_for_a_pod.then_some(3600),
             dry_run: true,
-            ..Request::new(own.api, signer, &[""; 0])
+            ..Request::new(original.api, signer, &[""; 0])
         };
     }
     let made_up = format!("csrprobe-{RUN}");
-    let common_name = match own.common_name.as_str() {
+    let common_name = match original.common_name.as_str() {
         name if name.starts_with("system:node:") => format!("system:node:{made_up}"),
         name if name.starts_with("system:serviceaccount:") => {
             format!("system:serviceaccount:{made_up}:{made_up}")
@@ -30,13 +32,13 @@ pub(crate) fn stand_in(own: &Request) -> Request {
         name if name.is_empty() || is_reserved(name) => name.to_owned(),
         _ => made_up.clone(),
     };
-    let mut organizations: Vec<_> = own
+    let mut organizations: Vec<_> = original
         .organizations
         .iter()
         .filter(|group| is_reserved(group))
         .cloned()
         .collect();
-    if organizations.len() < own.organizations.len() {
+    if organizations.len() < original.organizations.len() {
         organizations.push(made_up.clone());
     }
     let san = |kind: String| match kind.as_str() {
@@ -45,29 +47,29 @@ pub(crate) fn stand_in(own: &Request) -> Request {
         "uri" => format!("uri:spiffe://{RUN}.invalid/{made_up}"),
         _ => format!("dns:{made_up}.invalid"),
     };
-    let usual = Request::new(own.api, own.signer(), own.usages());
+    let plain = Request::new(original.api, original.signer(), original.usages());
     let mut request = Request {
-        usages: own.usages.clone(),
+        usages: original.usages.clone(),
         common_name,
         organizations,
-        sans: own.san_kinds().into_iter().map(san).collect(),
-        key: if own.key == KeyType::Other {
-            usual.key
+        sans: original.san_kinds().into_iter().map(san).collect(),
+        key: if original.key == KeyType::Other {
+            plain.key
         } else {
-            own.key
+            original.key
         },
-        lifetime_seconds: own
+        lifetime_seconds: original
             .lifetime_seconds
             .into_iter()
-            .chain(usual.lifetime_seconds)
+            .chain(plain.lifetime_seconds)
             .min(),
-        ca: own.ca,
-        name_prefix: if has_node_prefix(own) {
+        ca: original.ca,
+        name_prefix: if has_node_prefix(original) {
             "csr-".to_owned()
         } else {
-            usual.name_prefix.clone()
+            plain.name_prefix.clone()
         },
-        ..usual
+        ..plain
     };
     request.dry_run = !request.is_harmless();
     request
