@@ -14,6 +14,8 @@
 
 #![warn(missing_docs)]
 
+mod assessment;
+mod causes;
 mod check;
 mod cli;
 mod cluster;

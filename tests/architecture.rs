@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// The modules that use no disk, network or clock.
-const PURE: [&str; 9] = [
+const PURE: [&str; 12] = [
+    "access",
+    "assessment",
+    "causes",
     "model",
     "rules",
     "knowledge",

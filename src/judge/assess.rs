@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use super::baseline::{Accepted, is_refused_as_upstream};
 use super::verdict::Verdict;
+use crate::causes::topics::run::{UNTESTED, Untested, UntestedFacts};
+use crate::causes::{Facts, Weight};
 use crate::knowledge::diagnosis::ResultDiagnoser;
 use crate::knowledge::{Cause, Direction, Observation};
 use crate::model::{Outcome, Requester};
 use crate::report::CaseResult;
-use crate::rules::{Facts, Rule, Weight};
+use crate::rules::Rule;
 
 /// One thing to say of a result.
 pub(super) struct Assessment {
@@ -105,10 +107,17 @@ impl<'a> Assessor<'a> {
             seen: None,
         };
         let untested = |verdict, message: &str| {
-            let facts = Facts::default()
-                .with("outcome", result.outcome)
-                .with("message", message);
-            plain(verdict, Cause::of(subject.catalog, "untested", &facts))
+            let id = match result.outcome {
+                Outcome::Skipped => Untested::Skipped,
+                Outcome::Issued => Untested::LoginNotTested,
+                _ => Untested::NotTested,
+            };
+            let outcome = result.outcome;
+            let facts = Facts::new(UntestedFacts {
+                outcome,
+                message: message.to_owned(),
+            });
+            plain(verdict, subject.catalog.causes.named(&UNTESTED, id, &facts))
         };
         if result.outcome == Outcome::Error {
             return vec![untested(Verdict::Inconclusive, &result.message)];

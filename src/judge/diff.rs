@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::finding::{Finding, Findings};
-use super::verdict::Status;
+use crate::assessment::Status;
 use crate::knowledge::diagnosis::ResultDiagnoser;
 use crate::knowledge::{Answer, Direction, Observation, Support};
 use crate::model::{Outcome, Requester};

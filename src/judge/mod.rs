@@ -13,7 +13,8 @@ pub(crate) use diff::{Diff, PurposeChange};
 pub(crate) use finding::Finding;
 pub(crate) use judgement::{Judged, Judgement};
 pub(crate) use record::record;
-pub(crate) use verdict::Status;
+// TRANSITION
+pub(crate) use crate::assessment::Status;
 pub use verdict::Verdict;
 
 #[cfg(test)]

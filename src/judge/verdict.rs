@@ -1,15 +1,5 @@
 //! Verdicts on one result, and on a whole.
 
-/// How things stand as a whole. A greater one outranks a lesser.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Status {
-    Passed,
-    /// A difference or a regression.
-    Failed,
-    /// Something could not be tested.
-    Unknown,
-}
-
 /// What a result means. The gravest comes first.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, strum::Display,

@@ -80,7 +80,7 @@ pub(super) fn changes(page: &mut Page, diff: &Diff, rerun: Option<&str>) {
         }
         page.heading(heading);
         page.some(&causes, MAX_SHOWN, |page, cause| match direction {
-            Direction::Regression => page.finding(Tone::Bad, cause, "", rerun, Detail::Full),
+            Direction::Regression => page.old_finding(Tone::Bad, cause, "", rerun, Detail::Full),
             _ if title_says_what_changed(cause) => page.brief(cause, ""),
             _ => page.brief(cause, &format!(": {}", seen(cause))),
         });

@@ -100,7 +100,7 @@ impl Page {
 
     /// What happened, why, and the fix. `rerun` is the start of the command that runs one case, if
     /// the target is known.
-    pub(crate) fn finding<K>(
+    pub(crate) fn old_finding<K>(
         &mut self,
         tone: Tone,
         finding: &Finding<K>,
@@ -143,7 +143,7 @@ impl Page {
         }
     }
 
-    pub(crate) fn fix<K>(&mut self, finding: &Finding<K>) {
+    pub(crate) fn old_fix<K>(&mut self, finding: &Finding<K>) {
         self.field("Fix:", finding.cause.fix.as_deref().unwrap_or_default());
         self.commands(finding);
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::judge::Status;
+use crate::assessment::{Severity, Status};
 use crate::knowledge::Support;
 
 /// What a stretch of text is to the reader.
@@ -22,6 +22,16 @@ impl From<Status> for Tone {
             Status::Passed => Self::Good,
             Status::Failed => Self::Bad,
             Status::Unknown => Self::Doubtful,
+        }
+    }
+}
+
+impl From<Severity> for Tone {
+    fn from(severity: Severity) -> Self {
+        match severity {
+            Severity::Fault => Self::Bad,
+            Severity::Warning => Self::Doubtful,
+            Severity::Information => Self::Strong,
         }
     }
 }

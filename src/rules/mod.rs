@@ -1,7 +1,6 @@
-//! The rule language: properties of a request and a range of versions, mapped to expected facts;
-//! and facts, mapped to causes.
+//! The rule language: properties of a request and a range of versions, mapped to what is
+//! expected of its result.
 
-mod cause;
 mod distribution;
 mod expect;
 mod pattern;
@@ -9,11 +8,14 @@ mod rule;
 mod values;
 mod when;
 
-pub(crate) use cause::{Entry, Facts, Phrases, Text, Weight};
+// TRANSITION
+pub(crate) use crate::causes::{Values as Facts, Weight};
 pub(crate) use distribution::{Distribution, config_maps, detect};
 pub(crate) use expect::{Expect, Lifetime, Trust};
+pub(crate) use pattern::{any_matches, matches};
 pub(crate) use rule::{Field, Grade, MatchingRules, NEWEST, OLDEST, Rule, Scope};
 pub(crate) use values::{Range, Seconds, WordOr};
+pub(crate) use when::When;
 
 #[cfg(test)]
 mod tests;

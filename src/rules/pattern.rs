@@ -1,6 +1,6 @@
 //! Patterns in rules: `*` stands for any text, and nothing else is special.
 
-pub(super) fn matches(pattern: &str, text: &str) -> bool {
+pub(crate) fn matches(pattern: &str, text: &str) -> bool {
     let Some((head, tail)) = pattern.split_once('*') else {
         return pattern == text;
     };
@@ -16,6 +16,6 @@ pub(super) fn matches(pattern: &str, text: &str) -> bool {
     })
 }
 
-pub(super) fn any_matches(patterns: &[String], text: &str) -> bool {
+pub(crate) fn any_matches(patterns: &[String], text: &str) -> bool {
     patterns.iter().any(|pattern| matches(pattern, text))
 }

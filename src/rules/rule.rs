@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::cause::Text;
 use super::expect::Expect;
 use super::when::When;
+use crate::causes::Text;
 use crate::model::{Minor, Outcome, Request};
 
 /// The oldest version that upstream's rules describe.
@@ -35,9 +35,8 @@ pub(crate) struct Rule {
     pub(crate) fix: Option<Text>,
     /// Where one of upstream's holds besides.
     pub(crate) holds_for: Option<Scope>,
-    /// In a baseline, the id of the cause that it accepts.
-    #[serde(rename = "cause")]
-    _cause: Option<String>,
+    /// The id of the fault that it predicts or, in a baseline, accepts.
+    pub(crate) cause: Option<String>,
     /// In a baseline, the rule by which upstream refuses the requests that this one is about.
     pub(crate) overrides: Option<String>,
     /// The part of a manifest that `check` points to.

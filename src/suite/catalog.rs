@@ -6,10 +6,10 @@ use std::sync::{LazyLock, OnceLock};
 
 use include_dir::{Dir, include_dir};
 
-use super::causes::Causes;
 use super::error::SuiteError;
 use super::file::CaseFile;
 use super::purpose::Purpose;
+use crate::causes::{CauseFile, Causes};
 use crate::input;
 use crate::model::{Case, words};
 use crate::rules::{Distribution, Rule};
@@ -81,7 +81,7 @@ impl Catalog {
         purposes.sort_by_key(|purpose| purpose.is_workload);
         Ok(Self {
             distributions: in_order.iter().filter_map(distribution).collect(),
-            causes: Causes::of(&in_order)?,
+            causes: causes_of(&in_order, own.len())?,
             candidates: OnceLock::new(),
             built_in_files: count,
             files,
@@ -129,6 +129,17 @@ impl Catalog {
             .find(|distribution| distribution.name == name))
         .ok_or_else(|| words::unknown("distribution", name, names))
     }
+}
+
+/// The first `team_files` of `files` are not built in.
+fn causes_of(files: &[&CaseFile], team_files: usize) -> Result<Causes, SuiteError> {
+    let contents = files.iter().enumerate().map(|(index, file)| CauseFile {
+        entries: &file.content.cause,
+        phrases: &file.content.phrases,
+        is_built_in: index >= team_files,
+    });
+    Causes::of(&Vec::from_iter(contents))
+        .map_err(|refused| files[refused.file].error(refused.span, refused.error.to_string()))
 }
 
 fn newest(files: &[CaseFile]) -> u32 {

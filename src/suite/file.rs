@@ -8,11 +8,12 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{Purpose, Suite, error::SuiteError};
+use crate::causes::{Entry, Phrases};
 use crate::model::{
     Api, Approval, Defect, KeyType, Lie, NODE, Profile, RUN, RequestKind, Requester, SanKind,
     is_name, words,
 };
-use crate::rules::{Distribution, Entry, Expect, Phrases, Rule, WordOr};
+use crate::rules::{Distribution, Expect, Rule, WordOr};
 
 const FORMAT: u32 = 1;
 const LONGEST_LIST: usize = 200;
@@ -44,10 +45,11 @@ pub(super) struct Content {
     purpose: Vec<Purpose>,
     workload: Vec<Purpose>,
     pub(super) distribution: Option<Distribution>,
-    /// For each topic, the facts that its causes may use, and what each one is.
-    pub(super) facts: BTreeMap<String, BTreeMap<String, String>>,
-    /// Topics that have all the facts of another.
-    pub(super) extends: BTreeMap<String, String>,
+    /// Files written for 0.1.0 may declare facts with these two keys. Facts now come from Rust.
+    #[serde(rename = "facts")]
+    _facts: Option<serde::de::IgnoredAny>,
+    #[serde(rename = "extends")]
+    _extends: Option<serde::de::IgnoredAny>,
     pub(super) phrases: Phrases,
     pub(super) cause: BTreeMap<String, Vec<Spanned<Entry>>>,
 }

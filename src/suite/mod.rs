@@ -1,7 +1,6 @@
 //! Reads case files and expands them into cases.
 
 mod catalog;
-mod causes;
 mod error;
 mod expand;
 mod file;

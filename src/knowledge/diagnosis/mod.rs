@@ -3,5 +3,6 @@
 mod cause;
 mod result;
 
-pub(crate) use cause::{Cause, direction, documented, with_rule};
+pub(crate) use crate::causes::Cause;
+pub(crate) use cause::{direction, documented, with_rule};
 pub(crate) use result::ResultDiagnoser;

@@ -3,7 +3,8 @@
 mod facts;
 mod profile;
 
-use super::cause::{Cause, direction, with_rule};
+use super::cause::{direction, with_rule};
+use crate::causes::Cause;
 use crate::knowledge::observation::{is_honoured, matters};
 use crate::knowledge::usual::is_always_tried;
 use crate::knowledge::{Direction, Observation, RuleComparison, lookup};
@@ -55,7 +56,7 @@ impl<'a> ResultDiagnoser<'a> {
             &with_rule(Some(rule), facts.clone()),
         );
         if let Some((distribution, known)) = self.distribution_rule(fact) {
-            let known = Cause::of_rule(known, &facts);
+            let known = Cause::of_rule_and_values(known, &facts);
             let grade = known
                 .grade
                 .map(|grade| format!(", from {}", grade.described()))
@@ -80,7 +81,7 @@ impl<'a> ResultDiagnoser<'a> {
                     rule,
                     instead: None,
                 }),
-            ) => Some(Cause::of_rule(rule, &self.facts_of(fact))),
+            ) => Some(Cause::of_rule_and_values(rule, &self.facts_of(fact))),
             (
                 _,
                 Some(RuleComparison {
@@ -178,7 +179,7 @@ impl<'a> ResultDiagnoser<'a> {
                 && !rule.conditional
             {
                 let title = format!("Measured: {fact}. Documented: {instead}.");
-                let cause = Cause::of_rule(rule, &Facts::default());
+                let cause = Cause::of_rule_and_values(rule, &Facts::default());
                 account.contradictions.push(Cause {
                     title,
                     fix: None,

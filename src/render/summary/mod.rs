@@ -97,7 +97,7 @@ fn faults(page: &mut Page, judgement: &Judgement, rerun: Option<&str>, detail: D
             Verdict::KnownDifference => ", known difference",
             _ => "",
         };
-        page.finding(Tone::Bad, finding, mark, rerun, detail);
+        page.old_finding(Tone::Bad, finding, mark, rerun, detail);
     });
 
     let untested = judgement.with(|verdict| verdict == Verdict::Inconclusive);
@@ -107,7 +107,7 @@ fn faults(page: &mut Page, judgement: &Judgement, rerun: Option<&str>, detail: D
     page.some(&untested, 4, |page, finding| {
         match finding.cause.meaning.is_empty() {
             true => page.brief(finding, ""),
-            false => page.finding(Tone::Doubtful, finding, "", None, detail),
+            false => page.old_finding(Tone::Doubtful, finding, "", None, detail),
         }
     });
     if let Some(diff) = &judgement.diff {

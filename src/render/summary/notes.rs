@@ -17,7 +17,7 @@ const MAX_SHOWN: usize = 12;
 pub(super) fn foremost(page: &mut Page, judgement: &Judgement) {
     for note in judgement.findings.iter().filter(|own| is_foremost(own)) {
         page.wrapped("  - ", &note.cause.title);
-        page.fix(note);
+        page.old_fix(note);
     }
     if let Some(note) = beyond_the_rules(judgement.report.minor()) {
         page.wrapped("  - ", &note);
@@ -70,7 +70,7 @@ pub(super) fn others(page: &mut Page, judgement: &Judgement, detail: Detail) {
         match detail {
             _ if note.commands.is_empty() => {}
             Detail::Brief => page.field("Fix:", note.cause.fix.as_deref().unwrap_or_default()),
-            Detail::Full => page.fix(note),
+            Detail::Full => page.old_fix(note),
         }
     });
     lines.iter().for_each(|line| page.wrapped("  - ", line));

@@ -1,6 +1,7 @@
 //! What a report holds of one result, under the names that `cases/causes/results.toml` declares.
 
-use crate::knowledge::diagnosis::cause::{Cause, direction};
+use crate::causes::Cause;
+use crate::knowledge::diagnosis::cause::direction;
 use crate::knowledge::observation::{faults, is_honoured};
 use crate::model::{Bundle, LoginFailure, Mismatch, signer, words};
 use crate::report::{CaseResult, Report};
