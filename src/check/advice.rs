@@ -5,18 +5,18 @@ use super::prediction::{Prediction, Reason};
 use crate::knowledge::Cause;
 use crate::model::{Outcome, Request};
 use crate::rules::{Facts, Field};
-use crate::scan::{Form, Property, Sighting};
+use crate::scan::{Form, FoundRequest, Property};
 use crate::suite::Catalog;
 
 /// Warns of a certificate that would not do its job, and gives a failure the fix that suits it.
 pub(super) fn add(
     answer: &mut Prediction,
-    sighting: &Sighting,
+    found: &FoundRequest,
     request: &Request,
     against: &Against,
     catalog: &Catalog,
 ) {
-    let is_named = !sighting.unknown.contains(&Property::CommonName);
+    let is_named = !found.unknown.contains(&Property::CommonName);
     let name = if is_named { &request.common_name } else { "" };
     let is_a_host = name.contains('.') && !name.contains(['@', ' ']);
     let is_a_service = name.ends_with(".svc") || name.contains(".svc.") || request.host().is_some();
@@ -33,8 +33,8 @@ pub(super) fn add(
             !name.is_empty() && !is_a_host && request.sans.is_empty(),
         )
         .with("wants_a_ca", request.ca || request.has_usage("cert sign"))
-        .with("by_kubectl", sighting.form == Form::Manifest);
-    let at = |field, cause: Cause| Reason::new(sighting.line_of(Some(field)), &cause);
+        .with("by_kubectl", found.form == Form::Manifest);
+    let at = |field, cause: Cause| Reason::new(found.line_of(Some(field)), &cause);
     let first = |topic| Cause::all(catalog, topic, &facts).next();
 
     let is_served = answer.outcome != Some(Outcome::Unavailable);
@@ -48,7 +48,7 @@ pub(super) fn add(
             .extend(first("advice").map(|cause| at(Field::Request, cause)));
     } else if let Some(cause) = first("wanted") {
         // A misspelling has the plainer fix.
-        let is_misspelt = sighting
+        let is_misspelt = found
             .hints
             .values()
             .any(|hint| hint.line == answer.note.line);

@@ -9,32 +9,30 @@ use crate::judge::Status;
 use crate::knowledge::Cause;
 use crate::model::Outcome;
 use crate::rules::Facts;
-use crate::scan::Sighting;
+use crate::scan::FoundRequest;
 use crate::suite::Catalog;
 
 /// One request, and an answer for each thing that it was checked against, under that thing's name.
 pub(crate) struct Checked<'a> {
-    pub(crate) sighting: &'a Sighting,
+    pub(crate) found: &'a FoundRequest,
     pub(crate) answers: Vec<(&'a str, Prediction)>,
 }
 
 pub(crate) fn check<'a>(
-    sightings: &'a [Sighting],
+    requests: &'a [FoundRequest],
     all: &'a [(String, Against)],
     catalog: &Catalog,
 ) -> Vec<Checked<'a>> {
-    let check_one = |sighting| {
+    let check_one = |found| {
         let answer = |(name, against): &'a (String, Against)| {
-            let mut answer = predict(sighting, against, catalog);
-            answer
-                .warnings
-                .extend(name_taken(sighting, against, catalog));
+            let mut answer = predict(found, against, catalog);
+            answer.warnings.extend(name_taken(found, against, catalog));
             (name.as_str(), answer)
         };
         let answers = all.iter().map(answer).collect();
-        Checked { sighting, answers }
+        Checked { found, answers }
     };
-    let mut checked: Vec<_> = sightings.iter().map(check_one).collect();
+    let mut checked: Vec<_> = requests.iter().map(check_one).collect();
     excuse_other_branches(&mut checked, catalog);
     checked
 }
@@ -46,43 +44,43 @@ impl Checked<'_> {
 }
 
 /// Whoever approves or fetches by that name would get somebody else's certificate.
-fn name_taken(sighting: &Sighting, against: &Against, catalog: &Catalog) -> Option<Reason> {
+fn name_taken(found: &FoundRequest, against: &Against, catalog: &Catalog) -> Option<Reason> {
     let Against::Live(_, keys) = against else {
         return None;
     };
     let (theirs, own) = (
-        keys.get(sighting.exact_name.as_ref()?)?,
-        sighting.public_key.as_ref(),
+        keys.get(found.exact_name.as_ref()?)?,
+        found.public_key.as_ref(),
     );
     let facts = Facts::default()
-        .with("name", &sighting.name)
+        .with("name", &found.name)
         .with("key_known", own.is_some());
     let cause = Cause::named(catalog, "sighting", "name-taken", &facts);
-    (own != Some(theirs)).then(|| Reason::new(sighting.line, &cause))
+    (own != Some(theirs)).then(|| Reason::new(found.line, &cause))
 }
 
 /// A script that asks for the version, and has a branch for one that is served, takes that branch.
 fn excuse_other_branches(all: &mut [Checked], catalog: &Catalog) {
     let is_unavailable = |answer: &Prediction| answer.outcome == Some(Outcome::Unavailable);
     let mut served = BTreeMap::new();
-    for Checked { sighting, answers } in &*all {
+    for Checked { found, answers } in &*all {
         for (against, _) in answers.iter().filter(|(_, answer)| !is_unavailable(answer)) {
             served.extend(
-                sighting
-                    .guard
-                    .map(|guard| ((sighting.file.clone(), guard, *against), sighting.line)),
+                found
+                    .version_guard
+                    .map(|guard| ((found.file.clone(), guard, *against), found.line)),
             );
         }
     }
-    for Checked { sighting, answers } in all {
-        let Some(guard) = sighting.guard else {
+    for Checked { found, answers } in all {
+        let Some(guard) = found.version_guard else {
             continue;
         };
         for (against, answer) in answers
             .iter_mut()
             .filter(|(_, answer)| is_unavailable(answer))
         {
-            let other = served.get(&(sighting.file.clone(), guard, *against));
+            let other = served.get(&(found.file.clone(), guard, *against));
             let facts = Facts::default()
                 .with("line", guard)
                 .maybe("other_line", other);

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use crate::knowledge::prediction::{Source, predict, stand_in};
 use crate::model::{Api, Case, KeyType, Minor, Outcome, Request, Requester, signer};
 use crate::rules::NEWEST;
-use crate::scan::{Form, Property, Sighting};
+use crate::scan::{Form, FoundRequest, Property};
 use crate::suite::Catalog;
 
 /// What is changed, for the user to read.
@@ -19,12 +19,12 @@ pub(crate) const STAND_INS: &str = "Your own requests are not sent. Each is trie
 const LAST_WITH_V1BETA1: Minor = Minor(21);
 
 /// One case for each shape among the requests that a server could read.
-pub(crate) fn stand_ins(sightings: &[Sighting], catalog: &Catalog) -> Vec<Case> {
-    let is_whole = |one: &&Sighting| {
+pub(crate) fn stand_ins(requests: &[FoundRequest], catalog: &Catalog) -> Vec<Case> {
+    let is_whole = |one: &&FoundRequest| {
         let is_damaged = one.refusals.iter().any(|refusal| refusal.since == Minor(0));
-        !is_damaged && !matches!(one.form, Form::Partial(_) | Form::Reader)
+        !is_damaged && !matches!(one.form, Form::Partial(_) | Form::ReadOnlyClient)
     };
-    let all = sightings.iter().flat_map(|one| match &one.renderings[..] {
+    let all = requests.iter().flat_map(|one| match &one.renderings[..] {
         [] => vec![one],
         renderings => renderings.iter().map(|(_, one)| one).collect(),
     });
@@ -35,31 +35,28 @@ pub(crate) fn stand_ins(sightings: &[Sighting], catalog: &Catalog) -> Vec<Case> 
     (shapes
         .filter(|shape| seen.insert(shape.clone()))
         .enumerate())
-    .map(|(index, request)| Case {
-        id: format!("check/{}", index + 1),
-        request: request.into(),
-    })
+    .map(|(index, request)| Case::from_request(format!("check/{}", index + 1), request))
     .collect()
 }
 
 /// Every completion, the most natural first.
-pub(super) fn all(sighting: &Sighting) -> impl Iterator<Item = Request> {
+pub(super) fn all(found: &FoundRequest) -> impl Iterator<Item = Request> {
     let mut known = Request {
         // A damaged payload is among the refusals. What is wrong with a bundle is for rules to say.
-        defect: (sighting.request.defect).filter(|_| !sighting.request.is_csr()),
-        ..sighting.request.clone()
+        defect: (found.request.defect).filter(|_| !found.request.is_csr()),
+        ..found.request.clone()
     };
-    if let Some(username) = &sighting.username {
+    if let Some(username) = &found.username {
         known.requester = Requester::of(username, &known.common_name);
     }
     let first: Box<dyn Iterator<Item = Request>> = Box::new(std::iter::once(known));
-    sighting.unknown.iter().fold(first, |all, property| {
-        Box::new(all.flat_map(|request| others(sighting, &request, *property)))
+    found.unknown.iter().fold(first, |all, property| {
+        Box::new(all.flat_map(|request| others(found, &request, *property)))
     })
 }
 
 /// What its author presumably meant: the first completion that upstream issues.
-pub(super) fn likeliest(sighting: &Sighting, catalog: &Catalog) -> Request {
+pub(super) fn likeliest(found: &FoundRequest, catalog: &Catalog) -> Request {
     let is_issued = |request: &Request| {
         let version = if request.api == Api::V1 {
             NEWEST
@@ -68,16 +65,16 @@ pub(super) fn likeliest(sighting: &Sighting, catalog: &Catalog) -> Request {
         };
         predict(request, Source::Upstream(catalog, version)).outcomes() == [Outcome::Issued]
     };
-    let first = all(sighting).next().expect("each property has a value");
-    let of_its_api = all(sighting).take_while(|request| request.api == first.api);
+    let first = all(found).next().expect("each property has a value");
+    let of_its_api = all(found).take_while(|request| request.api == first.api);
     let issued = of_its_api
-        .filter(|_| !sighting.unknown.is_empty())
+        .filter(|_| !found.unknown.is_empty())
         .find(is_issued);
     issued.unwrap_or(first)
 }
 
 /// `request` with each value of `property`, those that suit the rest of it first.
-pub(super) fn others(sighting: &Sighting, request: &Request, property: Property) -> Vec<Request> {
+pub(super) fn others(found: &FoundRequest, request: &Request, property: Property) -> Vec<Request> {
     fn with<T>(
         request: &Request,
         values: impl IntoIterator<Item = T>,
@@ -93,7 +90,7 @@ pub(super) fn others(sighting: &Sighting, request: &Request, property: Property)
     fn first_if<T>(is_first: bool, one: T, other: T) -> [T; 2] {
         if is_first { [one, other] } else { [other, one] }
     }
-    let known = &sighting.request;
+    let known = &found.request;
     let and = |known: &[String], more: &[&str]| -> Vec<String> {
         let more = more
             .iter()

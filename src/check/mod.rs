@@ -16,6 +16,4 @@ pub(crate) use prediction::{Prediction, Reason};
 #[cfg(test)]
 pub(crate) use predict::predict;
 #[cfg(test)]
-mod servers;
-#[cfg(test)]
 mod tests;

@@ -8,19 +8,19 @@ use crate::judge::Status;
 use crate::knowledge::Cause;
 use crate::model::{Outcome, Request, RequestKind};
 use crate::rules::Facts;
-use crate::scan::{Form, Property, Sighting};
+use crate::scan::{Form, FoundRequest, Property};
 use crate::suite::Catalog;
 
-pub(crate) fn predict(sighting: &Sighting, against: &Against, catalog: &Catalog) -> Prediction {
+pub(crate) fn predict(found: &FoundRequest, against: &Against, catalog: &Catalog) -> Prediction {
     let case = Predictor {
-        sighting,
+        found,
         against,
         catalog,
     };
-    match &sighting.form {
-        _ if !sighting.renderings.is_empty() => case.of_renderings(),
+    match &found.form {
+        _ if !found.renderings.is_empty() => case.of_renderings(),
         Form::Partial(why) => case.by_api(Prediction::new(None, Reason::of_note(why, catalog))),
-        Form::Reader => {
+        Form::ReadOnlyClient => {
             let skipped = case.named(Some(Outcome::Skipped), "only-reads");
             case.by_api(Prediction {
                 is_moot: true,
@@ -32,7 +32,7 @@ pub(crate) fn predict(sighting: &Sighting, against: &Against, catalog: &Catalog)
 }
 
 struct Predictor<'a> {
-    sighting: &'a Sighting,
+    found: &'a FoundRequest,
     against: &'a Against<'a>,
     catalog: &'a Catalog,
 }
@@ -40,19 +40,19 @@ struct Predictor<'a> {
 impl Predictor<'_> {
     /// Whether its API version is served is all that can be said.
     fn by_api(&self, otherwise: Prediction) -> Prediction {
-        let request = &self.sighting.request;
+        let request = &self.found.request;
         let is_unavailable = |answer: &Prediction| answer.outcome == Some(Outcome::Unavailable);
         let by_version = || self.ask(request, &Against::Version(self.against.version()));
         let answer = Some(self.ask(request, self.against)).filter(is_unavailable);
         match answer.or_else(|| Some(by_version()).filter(is_unavailable)) {
-            Some(answer) if !self.sighting.unknown.contains(&Property::Api) => answer,
+            Some(answer) if !self.found.unknown.contains(&Property::Api) => answer,
             _ => otherwise,
         }
     }
 
     /// A template's conditions are unknown too, so its best rendering counts.
     fn of_renderings(&self) -> Prediction {
-        let renderings = self.sighting.renderings.iter();
+        let renderings = self.found.renderings.iter();
         let answers: Vec<_> = renderings
             .map(|(kept, one)| (kept, predict(one, self.against, self.catalog)))
             .collect();
@@ -82,18 +82,18 @@ impl Predictor<'_> {
 
     fn of_object(&self) -> Prediction {
         let Self {
-            sighting,
+            found,
             against,
             catalog,
         } = *self;
         let version = against.version();
-        let refusal = sighting
+        let refusal = found
             .refusals
             .iter()
             .find(|refusal| refusal.since <= version);
         // A report's requests are sound, so their fate says nothing of a manifest that is not.
         let (request, mut answer) = match refusal {
-            Some(_) if sighting.request.is_csr() => self.best(&Against::Version(version)),
+            Some(_) if found.request.is_csr() => self.best(&Against::Version(version)),
             _ => self.best(against),
         };
         // A server that lacks the API never looks at the object.
@@ -103,29 +103,28 @@ impl Predictor<'_> {
         {
             let refused = Prediction::new(
                 Some(refusal.outcome),
-                Reason::of_note(&refusal.note, catalog),
+                Reason::of_note(&refusal.problem, catalog),
             );
             let beneath = std::mem::replace(&mut answer, refused);
             // Other refusals leave fields unread, which rules would then miss.
-            let is_only_the_payload =
-                sighting.request.defect.is_some() && sighting.refusals.len() == 1;
+            let is_only_the_payload = found.request.defect.is_some() && found.refusals.len() == 1;
             if is_only_the_payload && beneath.status() == Status::Failed {
                 answer.warnings.push(beneath.note);
             }
         } else if request.is_csr() {
-            advice::add(&mut answer, sighting, &request, against, catalog);
+            advice::add(&mut answer, found, &request, against, catalog);
         } else if request.kind == RequestKind::PodCertificateRequest
             && answer.outcome == Some(Outcome::Admitted)
         {
             answer = self.named(None, "pod-signer-untested");
         }
 
-        let warnings = sighting
+        let warnings = found
             .warnings
             .iter()
             .map(|note| Reason::of_note(note, catalog));
-        let refusals = sighting.refusals.iter().map(|refusal| {
-            let mut reason = Reason::of_note(&refusal.note, catalog);
+        let refusals = found.refusals.iter().map(|refusal| {
+            let mut reason = Reason::of_note(&refusal.problem, catalog);
             if refusal.since > version {
                 reason.message = format!("From {}: {}", refusal.since, reason.message);
             }
@@ -141,11 +140,9 @@ impl Predictor<'_> {
 
     /// The completion that fares best, and its answer.
     fn best(&self, against: &Against) -> (Request, Prediction) {
-        let Self {
-            sighting, catalog, ..
-        } = *self;
-        let likeliest = completions::likeliest(sighting, catalog);
-        if sighting.unknown.is_empty() {
+        let Self { found, catalog, .. } = *self;
+        let likeliest = completions::likeliest(found, catalog);
+        if found.unknown.is_empty() {
             let answer = self.ask(&likeliest, against);
             return (likeliest, answer);
         }
@@ -157,13 +154,12 @@ impl Predictor<'_> {
         };
         let outcome = |request: &Request| self.ask(request, rules).likely();
         let find = |is_wanted: fn(Option<Outcome>) -> bool| {
-            let others = completions::all(sighting);
+            let others = completions::all(found);
             let mut all = std::iter::once(likeliest.clone()).chain(others);
             all.find(|request| is_wanted(outcome(request)))
         };
         let is_served = |outcome| outcome != Some(Outcome::Unavailable);
-        let is_settled =
-            !sighting.unknown.contains(&Property::Api) && !is_served(outcome(&likeliest));
+        let is_settled = !found.unknown.contains(&Property::Api) && !is_served(outcome(&likeliest));
         let request = match against {
             _ if is_settled => None,
             Against::Live(..) => None,
@@ -173,15 +169,15 @@ impl Predictor<'_> {
 
         let own = outcome(&request);
         let decides = |property: &Property| {
-            let others = completions::others(sighting, &request, *property);
+            let others = completions::others(found, &request, *property);
             // One way to fail is as good as another, unless the signer is in doubt.
             let counts = own == Some(Outcome::Issued)
                 || matches!(property, Property::Api | Property::Signer);
             counts && others.iter().any(|other| outcome(other) != own)
         };
-        let deciding: Vec<_> = sighting.unknown.iter().copied().filter(decides).collect();
+        let deciding: Vec<_> = found.unknown.iter().copied().filter(decides).collect();
         let mut answer = self.ask(&request, against);
-        let is_guesswork = own != Some(Outcome::Issued) || sighting.request.usages().is_empty();
+        let is_guesswork = own != Some(Outcome::Issued) || found.request.usages().is_empty();
         if deciding.contains(&Property::Signer) && is_guesswork {
             return (request, self.named(None, "signer-unknown"));
         }
@@ -195,12 +191,10 @@ impl Predictor<'_> {
     }
 
     fn ask(&self, request: &Request, against: &Against) -> Prediction {
-        let Self {
-            sighting, catalog, ..
-        } = *self;
+        let Self { found, catalog, .. } = *self;
         let version = against.version();
         Question {
-            sighting,
+            found,
             request,
             catalog,
             version,
@@ -210,6 +204,6 @@ impl Predictor<'_> {
 
     fn named(&self, outcome: Option<Outcome>, id: &str) -> Prediction {
         let cause = Cause::named(self.catalog, "sighting", id, &Facts::default());
-        Prediction::of_cause(outcome, self.sighting.line, cause)
+        Prediction::of_cause(outcome, self.found.line, cause)
     }
 }

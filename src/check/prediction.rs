@@ -4,7 +4,7 @@ use crate::judge::Status;
 use crate::knowledge::Cause;
 use crate::model::{Evidence, Outcome};
 use crate::rules::{Facts, Grade};
-use crate::scan::Note;
+use crate::scan::Problem;
 use crate::suite::Catalog;
 
 /// One answer about one request.
@@ -105,7 +105,7 @@ impl Reason {
     }
 
     /// What a reader noticed, in words.
-    pub(super) fn of_note(note: &Note, catalog: &Catalog) -> Self {
+    pub(super) fn of_note(note: &Problem, catalog: &Catalog) -> Self {
         let values = note.values.iter();
         let facts = values.fold(Facts::default(), |facts, (name, value)| {
             facts.with(name, value)

@@ -11,12 +11,12 @@ use crate::knowledge::{Cause, Observation};
 use crate::model::{Evidence, Minor, Outcome, Request, Requester, words};
 use crate::report::{CaseResult, Report};
 use crate::rules::{Facts, Field, Rule};
-use crate::scan::{Property, Sighting};
+use crate::scan::{FoundRequest, Property};
 use crate::suite::{Catalog, Needs};
 
 #[derive(Clone, Copy)]
 pub(super) struct Question<'a> {
-    pub(super) sighting: &'a Sighting,
+    pub(super) found: &'a FoundRequest,
     /// The sighting's request, with a value for whatever is unknown.
     pub(super) request: &'a Request,
     pub(super) catalog: &'a Catalog,
@@ -93,8 +93,7 @@ impl Question<'_> {
             .signer
             .as_ref()
             .is_some_and(|name| !name.starts_with("kubernetes.io/"));
-        if !(self.sighting.was_issued && is_a_vendors && upstream.outcome == Some(Outcome::Stalled))
-        {
+        if !(self.found.was_issued && is_a_vendors && upstream.outcome == Some(Outcome::Stalled)) {
             return upstream;
         }
         let cause = Cause::named(self.catalog, "sighting", "issued-before", &Facts::default());
@@ -262,8 +261,8 @@ impl Question<'_> {
 
     /// The cause's words, sharpened by what the reader noticed in the `field` that it is about.
     fn answer(&self, outcome: Option<Outcome>, cause: Cause, field: Option<Field>) -> Prediction {
-        let mut answer = Prediction::of_cause(outcome, self.sighting.line_of(field), cause);
-        if let Some(hint) = field.and_then(|field| self.sighting.hints.get(&field)) {
+        let mut answer = Prediction::of_cause(outcome, self.found.line_of(field), cause);
+        if let Some(hint) = field.and_then(|field| self.found.hints.get(&field)) {
             let (hint, note) = (Reason::of_note(hint, self.catalog), &mut answer.note);
             note.message = format!("{} {}", hint.message, note.message);
             note.fix = hint
@@ -276,7 +275,7 @@ impl Question<'_> {
     }
 
     fn reason(&self, cause: &Cause, field: Option<Field>) -> Reason {
-        Reason::new(self.sighting.line_of(field), cause)
+        Reason::new(self.found.line_of(field), cause)
     }
 
     fn shortfalls<'r>(&self, known: &Predicted<'r>) -> Vec<Shortfall<'r>> {
@@ -324,7 +323,7 @@ impl Question<'_> {
     }
 
     fn knows_lifetime(&self) -> bool {
-        !self.sighting.unknown.contains(&Property::Lifetime)
+        !self.found.unknown.contains(&Property::Lifetime)
     }
 }
 

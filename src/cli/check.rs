@@ -21,7 +21,7 @@ use crate::render::summary::beyond_the_rules;
 use crate::report::Report;
 use crate::rules::NEWEST;
 use crate::runner::Options;
-use crate::scan::{self, Bare, Form, Sighting};
+use crate::scan::{self, Bare, Form, FoundRequest};
 use crate::suite::Catalog;
 
 /// The most clusters at work at once.
@@ -102,11 +102,11 @@ pub(super) fn main(args: &Args) -> Done {
         allow_empty: args.allow_empty,
     };
     let scan = scan::read(&args.files, &options).map_err(Failure::usage)?;
-    let (ignored, sightings): (Vec<_>, Vec<_>) =
-        (scan.sightings.into_iter()).partition(|one| one.is_ignored);
+    let (ignored, requests): (Vec<_>, Vec<_>) =
+        (scan.requests.into_iter()).partition(|one| one.is_ignored);
     let mut status = Status::Passed;
     if args.targets.is_given() {
-        status = super::block_on(try_live(args, &sightings, catalog, &mut all))?;
+        status = super::block_on(try_live(args, &requests, catalog, &mut all))?;
     } else if args.distribution.is_some() {
         return Err(Failure::usage(
             "--distribution describes a target; offline, use --against",
@@ -118,7 +118,7 @@ pub(super) fn main(args: &Args) -> Done {
         return Ok(status);
     }
 
-    let checked = check::check(&sightings, &all, catalog);
+    let checked = check::check(&requests, &all, catalog);
     let notes: Vec<_> = all
         .iter()
         .filter_map(|(_, against)| beyond_the_rules(against.asked()))
@@ -163,14 +163,14 @@ fn against<'a>(text: &str, catalog: &'a Catalog) -> Result<Named<'a>, Failure> {
 /// Runs the requests' stand-ins on each target, and adds what it did to `all`.
 async fn try_live<'a>(
     args: &Args,
-    sightings: &[Sighting],
+    requests: &[FoundRequest],
     catalog: &'a Catalog,
     all: &mut Vec<Named<'a>>,
 ) -> Done {
     let distribution = options::distribution(args.distribution.as_deref(), catalog)?;
     let targets = args.targets.targets()?;
     let session = Session {
-        cases: &check::stand_ins(sightings, catalog),
+        cases: &check::stand_ins(requests, catalog),
         distributions: &catalog.distributions,
         options: Options {
             distribution,
@@ -198,7 +198,7 @@ async fn try_live<'a>(
                 if !report.run.complete || report.run.left_behind > 0 {
                     status = Status::Unknown;
                 }
-                let keys = keys_of_namesakes(target, sightings)
+                let keys = keys_of_namesakes(target, requests)
                     .await
                     .unwrap_or_else(|error| {
                         note(&format!(
@@ -222,9 +222,9 @@ async fn try_live<'a>(
 /// The public key of each request on the target that has the name of one that is to be created.
 async fn keys_of_namesakes(
     target: &Target,
-    sightings: &[Sighting],
+    requests: &[FoundRequest],
 ) -> Result<BTreeMap<String, Vec<u8>>, ApiError> {
-    let new = sightings.iter().filter(|one| one.form != Form::Recorded);
+    let new = requests.iter().filter(|one| one.form != Form::Recorded);
     let names: BTreeSet<_> = new.filter_map(|one| one.exact_name.as_deref()).collect();
     let mut keys = BTreeMap::new();
     if let (Cluster::Existing(Ok(connection)), false) = (&target.cluster, names.is_empty()) {

@@ -3,10 +3,12 @@
 use super::{Answer, Support};
 use crate::check::{Against, predict};
 use crate::judge::{Diff, Judgement};
-use crate::model::{Binding, Bundle, Case, CertificateFacts, Evidence, Login, Outcome, Requester};
+use crate::model::{
+    Binding, Bundle, CaseRequest, CertificateFacts, Evidence, Login, Outcome, Requester,
+};
 use crate::report::tests::report_of;
 use crate::report::{CaseResult, Report};
-use crate::scan::samples::{read_one, sound};
+use crate::scan::tests::samples::{read_one, sound};
 use crate::suite::Catalog;
 use crate::table::Table;
 
@@ -14,7 +16,7 @@ use crate::table::Table;
 fn report(random: &mut fastrand::Rng) -> Report {
     use Outcome::{Admitted, Error, Failed, Issued, Pending, Rejected, Skipped, Stalled};
     let has_v1beta1 = random.bool();
-    let result = |case: &Case| {
+    let result = |case: &CaseRequest| {
         let outcomes = [
             Issued, Issued, Issued, Issued, Failed, Stalled, Pending, Rejected, Admitted, Skipped,
             Error,

@@ -1,11 +1,11 @@
 //! A PEM request in a file of its own.
 
+use super::error::{ParseError, ParseErrorKind};
+use super::found::{Form, FoundRequest};
 use super::object;
-use super::sighting::{Form, Sighting};
-use super::yaml::ParseError;
 use crate::model::Api;
 
-/// What a manifest would say, for a bare PEM request.
+/// The fields of `spec` that a bare PEM request lacks. They come from flags.
 #[derive(Clone, Debug)]
 pub(crate) struct Bare {
     pub(crate) api: Api,
@@ -27,29 +27,24 @@ pub(super) fn read(
     text: &str,
     line: usize,
     bare: Option<&Bare>,
-) -> Result<Sighting, ParseError> {
+) -> Result<FoundRequest, ParseError> {
     if !text.contains("CERTIFICATE REQUEST-----") {
-        let what = if text.contains("PRIVATE KEY") {
-            "a private key"
+        let kind = if text.contains("PRIVATE KEY") {
+            ParseErrorKind::PrivateKey
         } else {
-            "PEM"
+            ParseErrorKind::OtherPem
         };
-        let cause = format!("this is {what}, with no certificate request");
-        return Err(ParseError::new(line, cause));
+        return Err(ParseError::new(line, kind));
     }
-    let Some(bare) = bare else {
-        let cause = "a bare PEM request needs --signer and --usages, as in \
-                     `--signer kubernetes.io/kube-apiserver-client --usages 'client auth'`";
-        return Err(ParseError::new(line, cause));
-    };
-    let mut sighting = Sighting::new(file, line, Form::Bare);
-    sighting.request.api = bare.api;
-    sighting.request.lifetime_seconds = bare.lifetime_seconds;
-    object::set_signer(&mut sighting, line, &bare.signer);
+    let bare = bare.ok_or(ParseError::new(line, ParseErrorKind::NoSigner))?;
+    let mut found = FoundRequest::new(file, line, Form::Bare);
+    found.request.api = bare.api;
+    found.request.lifetime_seconds = bare.lifetime_seconds;
+    object::set_signer(&mut found, line, &bare.signer);
     object::set_usages(
-        &mut sighting,
+        &mut found,
         bare.usages.iter().map(|usage| (line, usage.as_str())),
     );
-    object::read_bytes(&mut sighting, line, text.as_bytes());
-    Ok(sighting)
+    object::read_bytes(&mut found, line, text.as_bytes());
+    Ok(found)
 }

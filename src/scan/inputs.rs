@@ -6,19 +6,18 @@ use std::path::{Path, PathBuf};
 
 use super::audit::{self, Clients};
 use super::bare::Bare;
-use super::file::{self, Format};
-use super::manifest::MAX_REQUESTS;
+use super::error::{MAX_REQUESTS, ParseError};
+use super::formats::{self, InputFile};
+use super::found::{Form, FoundRequest, Problem};
 use super::object::KIND;
-use super::sighting::{Form, Note, Sighting};
-use super::stream::{self, Sieve};
-use super::walk::{self, Excluded, Files, Reason};
-use super::yaml::ParseError;
+use super::prefilter::{self, Prefilter};
+use super::walk::{self, Excluded, Files, SkipReason};
 use crate::input::{self, InputError};
 
 /// `kubectl get csr -o yaml` of 20,000 requests fits. An audit log has no limit.
-const LARGEST_FILE: usize = 64 << 20;
+const MAX_FILE_BYTES: usize = 64 << 20;
 /// How much of a file shows whether it is an audit log.
-const HEAD: u64 = 1 << 20;
+const HEAD_BYTES: u64 = 1 << 20;
 /// What results and errors call standard input.
 const STDIN: &str = "<stdin>";
 
@@ -33,9 +32,9 @@ pub(crate) struct Options<'a> {
 /// All that was found.
 #[derive(Debug, Default)]
 pub(crate) struct Scan {
-    pub(crate) sightings: Vec<Sighting>,
+    pub(crate) requests: Vec<FoundRequest>,
     pub(crate) files: Files,
-    /// For each file in a folder that holds a request and cannot be read. It is also a sighting.
+    /// For each file in a folder that holds a request and cannot be read. It is also among the requests.
     pub(crate) errors: Vec<ScanError>,
 }
 
@@ -44,14 +43,18 @@ pub(crate) struct Scan {
 pub(crate) enum ScanError {
     #[error(transparent)]
     Unreadable(#[from] InputError),
-    #[error("{file}:{}: {}", error.line, error.cause)]
-    At { file: String, error: ParseError },
+    #[error("{file}:{error}")]
+    At {
+        file: String,
+        #[source]
+        error: ParseError,
+    },
     #[error("--exclude: {0}")]
     Exclude(#[from] ignore::Error),
     #[error("more than {MAX_REQUESTS} requests")]
     TooMany,
-    #[error("no {KIND} in {place}; {files}")]
-    Nothing { place: String, files: Files },
+    #[error("no {KIND} in {inputs}; {files}")]
+    Nothing { inputs: String, files: Files },
     #[error(
         "--signer and --usages describe a bare PEM request, and there is none in {0}; \
          a manifest names its own"
@@ -62,7 +65,7 @@ pub(crate) enum ScanError {
 /// Every request in `paths`, which are files, folders or `-`.
 pub(crate) fn read(paths: &[PathBuf], options: &Options) -> Result<Scan, ScanError> {
     let excluded = Excluded::new(options.exclude)?;
-    let mut reader = Reader {
+    let mut scanner = Scanner {
         bare: options.bare.as_ref(),
         scan: Scan::default(),
         clients: Clients::default(),
@@ -70,38 +73,38 @@ pub(crate) fn read(paths: &[PathBuf], options: &Options) -> Result<Scan, ScanErr
     };
     for path in paths {
         if path == Path::new("-") {
-            reader.read(Path::new(STDIN), Ok(io::stdin().lock()), true)?;
+            scanner.read(Path::new(STDIN), Ok(io::stdin().lock()), true)?;
         } else if excluded.has(path, path.is_dir()) {
-            reader.scan.files.pass_over(Reason::Excluded);
+            scanner.scan.files.pass_over(SkipReason::Excluded);
         } else if path.is_dir() {
-            reader.read_folder(path, &excluded)?;
+            scanner.read_folder(path, &excluded)?;
         } else {
-            reader.read(path, File::open(path), true)?;
+            scanner.read(path, File::open(path), true)?;
         }
-        reader.check_count()?;
+        scanner.check_count()?;
     }
 
-    let mut scan = reader.scan;
-    scan.sightings.extend(reader.clients.into_sightings());
-    let place = match paths {
-        [one] if one == Path::new("-") => STDIN.to_owned(),
-        [one] => one.display().to_string(),
+    let mut scan = scanner.scan;
+    scan.requests.extend(scanner.clients.into_requests());
+    let inputs = match paths {
+        [path] if path == Path::new("-") => STDIN.to_owned(),
+        [path] => path.display().to_string(),
         many => format!("any of the {} inputs", many.len()),
     };
     let may_be_empty = options.allow_empty
-        || reader.has_audit_log
-        || scan.files.passed_over.contains_key(&Reason::Excluded);
-    if scan.sightings.is_empty() && !may_be_empty {
+        || scanner.has_audit_log
+        || scan.files.passed_over.contains_key(&SkipReason::Excluded);
+    if scan.requests.is_empty() && !may_be_empty {
         let files = scan.files;
-        Err(ScanError::Nothing { place, files })
-    } else if options.bare.is_some() && scan.sightings.iter().all(|one| one.form != Form::Bare) {
-        Err(ScanError::NoBareRequest(place))
+        Err(ScanError::Nothing { inputs, files })
+    } else if options.bare.is_some() && scan.requests.iter().all(|found| found.form != Form::Bare) {
+        Err(ScanError::NoBareRequest(inputs))
     } else {
         Ok(scan)
     }
 }
 
-struct Reader<'a> {
+struct Scanner<'a> {
     bare: Option<&'a Bare>,
     scan: Scan,
     /// Rotated logs show the same clients.
@@ -109,19 +112,19 @@ struct Reader<'a> {
     has_audit_log: bool,
 }
 
-impl Reader<'_> {
+impl Scanner<'_> {
     fn read_folder(&mut self, folder: &Path, excluded: &Excluded) -> Result<(), ScanError> {
-        let sieve = Sieve::new(self.bare.is_some());
-        for path in walk::walk(folder, &sieve, excluded, &mut self.scan.files) {
+        let prefilter = Prefilter::new(self.bare.is_some());
+        for path in walk::walk(folder, &prefilter, excluded, &mut self.scan.files) {
             if let Err(error) = self.read(&path, File::open(&path), false) {
                 let (line, cause) = match &error {
-                    ScanError::At { error, .. } => (error.line, error.cause.clone()),
+                    ScanError::At { error, .. } => (error.line, error.kind.to_string()),
                     other => (1, other.to_string()),
                 };
-                let why = Note::new(line, "scan.unreadable").with("what", cause);
+                let why = Problem::new(line, "scan.unreadable").with("what", cause);
                 let file = path.display().to_string();
-                (self.scan.sightings).push(Sighting::partial(&file, None, why));
-                self.scan.files.pass_over(Reason::Unreadable);
+                (self.scan.requests).push(FoundRequest::partial(&file, None, why));
+                self.scan.files.pass_over(SkipReason::Unreadable);
                 self.scan.errors.push(error);
             }
             self.check_count()?;
@@ -130,7 +133,7 @@ impl Reader<'_> {
     }
 
     fn check_count(&self) -> Result<(), ScanError> {
-        match self.scan.sightings.len() + self.clients.len() {
+        match self.scan.requests.len() + self.clients.len() {
             ..=MAX_REQUESTS => Ok(()),
             _ => Err(ScanError::TooMany),
         }
@@ -143,29 +146,29 @@ impl Reader<'_> {
         raw: io::Result<impl Read>,
         is_named: bool,
     ) -> Result<(), ScanError> {
-        let (name, format) = (path.display().to_string(), Format::of(path));
+        let (name, reader) = (path.display().to_string(), formats::reader_for(path));
         let unreadable = |cause| InputError::Unreadable {
             name: name.clone(),
             cause,
         };
-        let mut rest = raw.and_then(stream::decoded).map_err(unreadable)?;
+        let mut rest = raw.and_then(prefilter::decoded).map_err(unreadable)?;
         let mut bytes = Vec::new();
-        ((&mut rest).take(HEAD).read_to_end(&mut bytes)).map_err(unreadable)?;
-        if matches!(format, Format::Json | Format::Log | Format::Other) && audit::is_log(&bytes) {
+        ((&mut rest).take(HEAD_BYTES).read_to_end(&mut bytes)).map_err(unreadable)?;
+        if reader.may_be_audit_log() && audit::is_log(&bytes) {
             self.has_audit_log = true;
             audit::read(&name, &bytes, rest, &mut self.clients).map_err(unreadable)?;
             self.scan.files.read += 1;
             return Ok(());
         }
 
-        let most = LARGEST_FILE as u64;
-        (rest.take(most + 1 - HEAD).read_to_end(&mut bytes)).map_err(unreadable)?;
-        if bytes.len() > LARGEST_FILE && !is_named && !file::names_the_kind(&bytes) {
-            self.scan.files.pass_over(Reason::TooLarge);
+        let limit = MAX_FILE_BYTES as u64;
+        (rest.take(limit + 1 - HEAD_BYTES).read_to_end(&mut bytes)).map_err(unreadable)?;
+        if bytes.len() > MAX_FILE_BYTES && !is_named && !formats::names_the_kind(&bytes) {
+            self.scan.files.pass_over(SkipReason::TooLarge);
             return Ok(());
         }
         // A stray byte in a script's comment hides nothing, but kubectl refuses it in a manifest.
-        let (text, not_text) = match input::read_text_from(&bytes[..], &name, most) {
+        let (text, not_text) = match input::read_text_from(&bytes[..], &name, limit) {
             Ok(text) => (text, None),
             Err(error @ InputError::NotText { .. }) => {
                 (String::from_utf8_lossy(&bytes).into_owned(), Some(error))
@@ -173,14 +176,14 @@ impl Reader<'_> {
             Err(error) => return Err(error.into()),
         };
         drop(bytes);
-        let file = file::File {
+        let file = InputFile {
             path,
             name: &name,
-            format,
+            text: &text,
             is_named,
             bare: self.bare,
         };
-        let read = file.read(&text);
+        let read = reader.read(&file);
         if let Some(error) = not_text.filter(|_| read.as_ref().is_ok_and(|read| read.is_manifest)) {
             return Err(error.into());
         }
@@ -188,7 +191,7 @@ impl Reader<'_> {
             file: name.clone(),
             error,
         })?;
-        self.scan.sightings.extend(read.sightings);
+        self.scan.requests.extend(read.requests);
         self.scan.files.read += 1;
         Ok(())
     }

@@ -1,10 +1,11 @@
-//! Places that use the API and that no reader can make a request of. None passes in silence.
+//! Finds uses of the API from which no whole request can be read, so that they are reported as
+//! unknown and do not pass unnoticed.
 
 use std::collections::BTreeMap;
 
+use super::found::{FoundRequest, Problem};
 use super::object::api_of;
-use super::sighting::{Note, Sighting};
-use super::text::{Text, pattern};
+use super::text::{FileText, pattern};
 use crate::model::Api;
 use crate::rules::Field;
 
@@ -20,8 +21,9 @@ enum Use {
     Other,
 }
 
-/// Objects that could not be read. Each shows two of its kind, its API and its `request`.
-pub(super) fn of_objects(text: &mut Text) {
+/// Finds objects that could not be parsed. An object is recognised by its API version together with
+/// its kind or its `request` field, or by the name of its Terraform resource.
+pub(super) fn of_objects(text: &mut FileText) {
     let lines: Vec<_> = text
         .other_lines()
         .filter(|(_, line)| !is_comment(line))
@@ -48,47 +50,47 @@ pub(super) fn of_objects(text: &mut Text) {
             .filter(|(other, _)| other.abs_diff(number) <= NEAR)
             .map(|(_, line)| *line);
         let resource = pattern!(r#"^[^#]*"kubernetes_certificate_signing_request(_v1)?""#);
-        let api = if let Some(found) = resource.captures(line) {
-            Some(found.get(1).map_or(Api::V1beta1, |_| Api::V1))
+        let api = if let Some(matched) = resource.captures(line) {
+            Some(matched.get(1).map_or(Api::V1beta1, |_| Api::V1))
         } else if has_kind(line)
             && let Some(first) = near.clone().find_map(version)
         {
             api_of(first).filter(|_| near.filter_map(version).all(|other| other == first))
-        } else if let Some(own) = version(line)
+        } else if let Some(api_version) = version(line)
             && !near.clone().any(has_kind)
             && near.any(|line| line.trim_start().starts_with("request:"))
         {
-            api_of(own)
+            api_of(api_version)
         } else {
             continue;
         };
-        let why = Note::new(number, "scan.object-unread");
+        let why = Problem::new(number, "scan.object-unread");
         let lines = number.saturating_sub(1)..=number;
-        text.add(Sighting::partial(text.file, api, why), lines);
+        text.add(FoundRequest::partial(text.file, api, why), lines);
     }
 }
 
 /// Commands that name the removed version, as `kubectl get csr.v1beta1.certificates.k8s.io` does.
-pub(super) fn in_commands(text: &mut Text) {
-    let names_it = |line: &str| {
+pub(super) fn in_commands(text: &mut FileText) {
+    let names_v1beta1 = |line: &str| {
         line.contains("v1beta1")
             && pattern!(
                 r"(?i)\b(certificatesigningrequests?|csr)\.v1beta1\.certificates|certificates\.k8s\.io/v1beta1/certificatesigningrequests"
             )
             .is_match(line)
     };
-    let lines = (text.other_lines()).filter(|(_, line)| !is_comment(line) && names_it(line));
+    let lines = (text.other_lines()).filter(|(_, line)| !is_comment(line) && names_v1beta1(line));
     let lines: Vec<_> = lines.map(|(number, _)| number).collect();
     add(text, &lines, Some(Api::V1beta1), "scan.command");
 }
 
-/// Source code: one sighting for each way in which the file uses the API.
-pub(super) fn in_source(text: &mut Text) {
+/// Source code: one request for each way in which the file uses the API.
+pub(super) fn in_source(text: &mut FileText) {
     let lines = text.other_lines().filter(|(_, line)| !is_comment(line));
     let code = |line: &'_ str| {
         pattern!(r"\s(//|#)\s")
             .find(line)
-            .map_or(line.len(), |it| it.start())
+            .map_or(line.len(), |comment| comment.start())
     };
     let lines: Vec<_> = lines
         .map(|(number, line)| (number, &line[..code(line)]))
@@ -97,7 +99,7 @@ pub(super) fn in_source(text: &mut Text) {
     // Other libraries have a CertificateSigningRequest too.
     let is_kubernetes =
         pattern!(r"(?i)k8s|kube|V1(beta1)?Certificate|CertificatesV1").is_match(text.text);
-    // From 1.33, v1beta1 serves these.
+    // From 1.33, v1beta1 is served again for these kinds, so the version alone proves nothing.
     let has_newer_kinds = has(pattern!(
         r"(?i)cluster_?trust_?bundle|pod_?certificate_?request"
     ));
@@ -112,11 +114,11 @@ pub(super) fn in_source(text: &mut Text) {
     let mut has_v1 = false;
     for &(number, line) in lines.iter().filter(|_| is_kubernetes) {
         let names_request = request.is_match(line);
-        let found = versioned
+        let matched = versioned
             .captures(line)
             .filter(|_| names_request || !has_newer_kinds);
-        let version = found.and_then(|found| found.get(1).or(found.get(2)));
-        let own = match version.map(|version| version.len() > 2) {
+        let version = matched.and_then(|matched| matched.get(1).or(matched.get(2)));
+        let usage = match version.map(|version| version.len() > 2) {
             _ if pattern!(r"kubernetes\.io/legacy-unknown|LegacyUnknownSigner").is_match(line) => {
                 Use::LegacySigner
             }
@@ -124,43 +126,43 @@ pub(super) fn in_source(text: &mut Text) {
             None if !names_request => continue,
             _ => Use::Other,
         };
-        has_v1 |= version.is_some() && own == Use::Other;
-        uses.entry(own).or_default().push(number);
+        has_v1 |= version.is_some() && usage == Use::Other;
+        uses.entry(usage).or_default().push(number);
     }
     let has_v1beta1 = uses.contains_key(&Use::V1beta1)
         || text
-            .sightings
+            .requests
             .iter()
-            .any(|one| one.request.api == Api::V1beta1);
-    // A line that shows no version goes with those that do.
+            .any(|found| found.request.api == Api::V1beta1);
+    // In a file that names only v1beta1, a line without a version is part of that same use.
     if has_v1beta1 && !has_v1 {
         uses.remove(&Use::Other);
     }
-    for (own, lines) in uses {
-        let api = match own {
+    for (usage, lines) in uses {
+        let api = match usage {
             Use::Other => has_v1.then_some(Api::V1),
             _ => Some(Api::V1beta1),
         };
-        let sighting = add(text, &lines, api, "scan.source");
-        if let Some(sighting) = sighting.filter(|_| own == Use::LegacySigner) {
-            (sighting.hints).insert(Field::Api, Note::new(sighting.line, "scan.legacy-signer"));
+        let found = add(text, &lines, api, "scan.source");
+        if let Some(found) = found.filter(|_| usage == Use::LegacySigner) {
+            (found.hints).insert(Field::Api, Problem::new(found.line, "scan.legacy-signer"));
         }
     }
 }
 
-/// One sighting for all of `lines`, at the first. A comment on any of them accepts it.
+/// One request for all of `lines`, at the first. A comment on any of them accepts it.
 fn add<'a>(
-    text: &'a mut Text,
+    text: &'a mut FileText,
     lines: &[usize],
     api: Option<Api>,
     cause: &'static str,
-) -> Option<&'a mut Sighting> {
+) -> Option<&'a mut FoundRequest> {
     let (first, others) = lines.split_first()?;
-    let mut sighting = Sighting::partial(text.file, api, Note::new(*first, cause));
-    sighting.is_ignored = lines.iter().any(|line| text.is_ignored(*line));
-    sighting.other_lines = others.to_vec();
-    text.sightings.push(sighting);
-    text.sightings.last_mut()
+    let mut found = FoundRequest::partial(text.file, api, Problem::new(*first, cause));
+    found.is_ignored = lines.iter().any(|line| text.is_ignored(*line));
+    found.other_lines = others.to_vec();
+    text.requests.push(found);
+    text.requests.last_mut()
 }
 
 fn is_comment(line: &str) -> bool {

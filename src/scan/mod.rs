@@ -1,34 +1,32 @@
-//! Finds the certificate requests in what people keep, with one reader a format.
+//! Finds the certificate requests in a user's files.
 //!
-//! Each reader yields [`Sighting`]s: a place, and a request whose fields may be unknown. What it
-//! notices it names by the id of a cause, whose words are in `cases/causes/`. Nothing is executed,
-//! and nothing quotes `spec.request` or anything else that could be a key.
+//! [`inputs`] walks the paths, and gives each file to the reader for its format in [`formats`]. A
+//! reader returns [`FoundRequest`]s: a place, and a request whose fields may be unknown. It names each
+//! problem that it notices by the id of a cause, whose words are in `cases/causes/`. Nothing is
+//! executed, and nothing quotes `spec.request` or anything else that could be a key.
 
 mod audit;
 mod bare;
+mod bundles_and_pods;
 mod embedded;
-mod file;
+mod error;
+mod formats;
+mod found;
 mod inputs;
 mod manifest;
-mod markdown;
 mod mentions;
 mod neighbours;
 mod object;
-mod other_kinds;
-#[cfg(test)]
-pub(crate) mod samples;
-mod sighting;
-mod stream;
-mod terraform;
+mod prefilter;
 mod text;
 mod tree;
 mod walk;
 mod yaml;
 
 pub(crate) use bare::Bare;
+pub(crate) use found::{Form, FoundRequest, Problem, Property};
 pub(crate) use inputs::{Options, read};
-pub(crate) use sighting::{Form, Note, Property, Sighting};
 pub(crate) use walk::Files;
 
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;

@@ -1,11 +1,14 @@
-//! One file's text, the sightings in it so far, and the lines that they account for.
+//! One file's text, the requests found in it so far, and the lines that they account for.
 
 use std::ops::RangeInclusive;
 
-use super::sighting::Sighting;
+use super::found::FoundRequest;
 
-/// In a comment, it accepts the place.
+/// A comment with this text tells `check` to ignore the request beside it.
 pub(super) const IGNORE: &str = "csrprobe:ignore";
+
+/// Stands for a line of Markdown that is not code. It ends any object.
+pub(super) const PROSE: &str = "```";
 
 /// Compiles a pattern on first use.
 macro_rules! pattern {
@@ -17,18 +20,19 @@ macro_rules! pattern {
 }
 pub(super) use pattern;
 
-pub(super) struct Text<'a> {
+pub(super) struct FileText<'a> {
     pub(super) file: &'a str,
     pub(super) text: &'a str,
-    pub(super) sightings: Vec<Sighting>,
+    pub(super) requests: Vec<FoundRequest>,
     /// By line number.
     covered: Vec<bool>,
     ignored: Vec<bool>,
     starts: Vec<usize>,
 }
 
-impl<'a> Text<'a> {
-    /// `text` has the lines of `whole`, perhaps with some left empty.
+impl<'a> FileText<'a> {
+    /// `text` is what readers search. It has the same lines as `whole`, the file itself, except that
+    /// some may be blanked out.
     pub(super) fn new(file: &'a str, text: &'a str, whole: &str) -> Self {
         let breaks = memchr::memchr_iter(b'\n', text.as_bytes());
         let starts: Vec<_> = [0].into_iter().chain(breaks.map(|at| at + 1)).collect();
@@ -36,7 +40,7 @@ impl<'a> Text<'a> {
         Self {
             file,
             text,
-            sightings: Vec::new(),
+            requests: Vec::new(),
             covered: vec![false; starts.len() + 1],
             ignored: [false].into_iter().chain(ignored).collect(),
             starts,
@@ -48,7 +52,7 @@ impl<'a> Text<'a> {
         self.starts.partition_point(|start| *start <= offset)
     }
 
-    /// The lines that no sighting accounts for.
+    /// The lines that no request accounts for.
     pub(super) fn other_lines(&self) -> impl Iterator<Item = (usize, &'a str)> {
         std::iter::zip(1.., self.text.lines()).filter(|(line, _)| !self.is_covered(*line))
     }
@@ -62,17 +66,17 @@ impl<'a> Text<'a> {
     }
 
     pub(super) fn cover(&mut self, lines: RangeInclusive<usize>) {
-        let all = self.covered.iter_mut().take(lines.end() + 1);
-        all.skip(*lines.start()).for_each(|line| *line = true);
+        let covered = self.covered.iter_mut().take(lines.end() + 1);
+        covered.skip(*lines.start()).for_each(|line| *line = true);
     }
 
     /// Adds an object. A comment on one of its lines accepts it, as does one just above: there
     /// may be a code fence and a `cat <<EOF` between.
-    pub(super) fn add(&mut self, mut sighting: Sighting, lines: RangeInclusive<usize>) {
+    pub(super) fn add(&mut self, mut found: FoundRequest, lines: RangeInclusive<usize>) {
         let above = (1..*lines.start()).rev().take(3);
         let mut near = (above.take_while(|line| !self.is_covered(*line))).chain(lines.clone());
-        sighting.is_ignored = near.any(|line| self.is_ignored(line));
-        self.sightings.push(sighting);
+        found.is_ignored = near.any(|line| self.is_ignored(line));
+        self.requests.push(found);
         self.cover(lines);
     }
 }

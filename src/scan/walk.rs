@@ -1,4 +1,4 @@
-//! Walks a folder, on every core, for the files that show a sign of the API.
+//! Walks a folder on every core, and picks the files that may use the certificates API.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 
-use super::stream::{Look, Sieve};
+use super::prefilter::{Content, Prefilter};
 
 /// Folders of other people's code.
 const VENDORED: [&str; 9] = [
@@ -28,14 +28,14 @@ const VENDORED: [&str; 9] = [
 pub(crate) struct Files {
     pub(crate) read: usize,
     /// A folder counts as one. What git ignores is not counted.
-    pub(crate) passed_over: BTreeMap<Reason, usize>,
+    pub(crate) passed_over: BTreeMap<SkipReason, usize>,
 }
 
 /// Why a file was passed over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "lowercase")]
-pub(crate) enum Reason {
+pub(crate) enum SkipReason {
     Binary,
     Excluded,
     Vendored,
@@ -46,7 +46,7 @@ pub(crate) enum Reason {
 }
 
 impl Files {
-    pub(super) fn pass_over(&mut self, reason: Reason) {
+    pub(super) fn pass_over(&mut self, reason: SkipReason) {
         *self.passed_over.entry(reason).or_default() += 1;
     }
 }
@@ -78,7 +78,7 @@ impl Excluded {
             builder.add_line(
                 None,
                 glob.strip_prefix('.')
-                    .filter(|it| it.starts_with('/'))
+                    .filter(|rest| rest.starts_with('/'))
                     .unwrap_or(glob),
             )?;
         }
@@ -100,14 +100,14 @@ impl Excluded {
     }
 }
 
-/// The files below `root` that deserve reading, in order. All others are counted in `files`.
+/// The files below `root` that may use the API, sorted. The others are only counted, in `files`.
 pub(super) fn walk(
     root: &Path,
-    sieve: &Sieve,
+    prefilter: &Prefilter,
     excluded: &Excluded,
     files: &mut Files,
 ) -> Vec<PathBuf> {
-    let found = Mutex::new((Vec::new(), files));
+    let collected = Mutex::new((Vec::new(), files));
     let mut walk = WalkBuilder::new(root);
     // The same tree gives the same answer on every machine, and in an archive without `.git`.
     walk.hidden(false)
@@ -117,17 +117,17 @@ pub(super) fn walk(
     walk.follow_links(true)
         .filter_entry(|entry| entry.file_name() != ".git");
     walk.build_parallel().run(|| {
-        let (mut sieve, found) = (sieve.clone(), &found);
+        let (mut prefilter, collected) = (prefilter.clone(), &collected);
         Box::new(move |entry| {
-            let looked = match &entry {
-                Ok(entry) => look(entry, root, &mut sieve, excluded),
-                Err(_) => Err(Reason::Unreadable),
+            let entry_kind = match &entry {
+                Ok(entry) => classify(entry, root, &mut prefilter, excluded),
+                Err(_) => Err(SkipReason::Unreadable),
             };
-            let (paths, files) = &mut *found.lock().expect("no thread panics");
-            match looked {
-                Ok(None) => {}
-                Ok(Some(false)) => files.read += 1,
-                Ok(Some(true)) => paths.extend(entry.map(DirEntry::into_path)),
+            let (paths, files) = &mut *collected.lock().expect("no thread panics");
+            match entry_kind {
+                Ok(Entry::Folder) => {}
+                Ok(Entry::Unrelated) => files.read += 1,
+                Ok(Entry::Candidate) => paths.extend(entry.map(DirEntry::into_path)),
                 Err(reason) => {
                     files.pass_over(reason);
                     return WalkState::Skip;
@@ -136,40 +136,51 @@ pub(super) fn walk(
             WalkState::Continue
         })
     });
-    let (mut paths, _) = found.into_inner().expect("no thread panics");
+    let (mut paths, _) = collected.into_inner().expect("no thread panics");
     paths.sort();
     paths
 }
 
-/// Whether a file shows a sign; `None` for a folder to enter.
-fn look(
+/// Something in a folder that is not passed over.
+enum Entry {
+    Folder,
+    /// A file that may use the API.
+    Candidate,
+    /// A file that was searched, and does not.
+    Unrelated,
+}
+
+fn classify(
     entry: &DirEntry,
     root: &Path,
-    sieve: &mut Sieve,
+    prefilter: &mut Prefilter,
     excluded: &Excluded,
-) -> Result<Option<bool>, Reason> {
-    let (path, kind) = (entry.path(), entry.file_type().ok_or(Reason::Unreadable)?);
+) -> Result<Entry, SkipReason> {
+    let (path, kind) = (
+        entry.path(),
+        entry.file_type().ok_or(SkipReason::Unreadable)?,
+    );
     let below_root = || path.strip_prefix(root).unwrap_or(path);
     if entry.depth() == 0 {
-        Ok(None)
+        Ok(Entry::Folder)
     } else if !excluded.0.is_empty()
         && [path, below_root()]
             .iter()
-            .any(|it| excluded.has(it, kind.is_dir()))
+            .any(|path| excluded.has(path, kind.is_dir()))
     {
-        Err(Reason::Excluded)
+        Err(SkipReason::Excluded)
     } else if kind.is_dir() && VENDORED.iter().any(|name| entry.file_name() == *name) {
-        Err(Reason::Vendored)
+        Err(SkipReason::Vendored)
     } else if kind.is_dir() {
-        Ok(None)
+        Ok(Entry::Folder)
     } else if !kind.is_file() {
-        Err(Reason::Unreadable)
+        Err(SkipReason::Unreadable)
     } else {
-        match File::open(path).and_then(|file| sieve.look(file)) {
-            Ok(Look::Sign) => Ok(Some(true)),
-            Ok(Look::Nothing) => Ok(Some(false)),
-            Ok(Look::Binary) => Err(Reason::Binary),
-            Err(_) => Err(Reason::Unreadable),
+        match File::open(path).and_then(|file| prefilter.search(file)) {
+            Ok(Content::Keyword) => Ok(Entry::Candidate),
+            Ok(Content::NoKeyword) => Ok(Entry::Unrelated),
+            Ok(Content::Binary) => Err(SkipReason::Binary),
+            Err(_) => Err(SkipReason::Unreadable),
         }
     }
 }

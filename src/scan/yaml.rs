@@ -9,30 +9,12 @@ use std::rc::Rc;
 use serde::de::IgnoredAny;
 use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, Tag};
 
+use super::error::{MAX_DEPTH, ParseError, ParseErrorKind};
 use super::tree::{Entry, Node, UNKNOWN, Value};
 
-/// How a syntax error's cause starts.
-pub(super) const INVALID: &str = "not valid ";
-const DEEPEST: usize = 100;
 /// Per document. What an alias stands for counts each time that it is used.
 const MAX_NODES: usize = 5_000_000;
 const MAX_TEXT: usize = 128 << 20;
-
-/// A place in a file, and why reading ends there.
-#[derive(Debug)]
-pub(crate) struct ParseError {
-    pub(super) line: usize,
-    pub(super) cause: String,
-}
-
-impl ParseError {
-    pub(super) fn new(line: usize, cause: impl Into<String>) -> Self {
-        Self {
-            line,
-            cause: cause.into(),
-        }
-    }
-}
 
 /// Parses lines that were cut from a file, each with its number there.
 pub(super) fn of_lines(lines: &[(usize, String)]) -> Option<Node> {
@@ -61,9 +43,9 @@ pub(super) fn each_document(
     while let Some(value) = values.next() {
         if let Err(error) = value {
             // YAML's flow style starts the same way.
-            let not_json = ParseError::new(error.line(), format!("{INVALID}JSON: {error}"));
+            let not_json = ParseError::new(error.line(), ParseErrorKind::Json(error));
             return build(&text[start..], &|line| lines + line, &mut each).map_err(|error| {
-                if error.cause.starts_with(INVALID) {
+                if error.is_syntax_error() {
                     not_json
                 } else {
                     error
@@ -87,8 +69,10 @@ fn build(
     let mut builder = Builder::default();
     for event in Parser::new_from_str_with_options(text, options) {
         let (event, span) = event.map_err(|error| {
-            let cause = format!("{INVALID}YAML: {}", error.info());
-            ParseError::new(number(error.marker().line()), cause)
+            ParseError::new(
+                number(error.marker().line()),
+                ParseErrorKind::Yaml(error.into()),
+            )
         })?;
         let lines = (number(span.start.line()), number(span.end.line()));
         if let Some(document) = builder.take(event, lines)? {
@@ -128,7 +112,7 @@ impl Builder {
         event: Event,
         (line, last_line): (usize, usize),
     ) -> Result<Option<Node>, ParseError> {
-        let too_deep = || ParseError::new(line, format!("nested more than {DEEPEST} levels deep"));
+        let too_deep = || ParseError::new(line, ParseErrorKind::TooDeep);
         let (node, size, anchor) = match event {
             Event::SequenceStart(_, anchor, _) | Event::MappingStart(_, anchor, _) => {
                 self.open.push(Open {
@@ -137,7 +121,7 @@ impl Builder {
                     children: Vec::new(),
                     size: Size::default(),
                 });
-                return if self.open.len() > DEEPEST {
+                return if self.open.len() > MAX_DEPTH {
                     Err(too_deep())
                 } else {
                     Ok(None)
@@ -197,10 +181,7 @@ impl Builder {
                     0,
                 ),
                 None => {
-                    return Err(ParseError::new(
-                        line,
-                        "an alias is used inside its own anchor",
-                    ));
+                    return Err(ParseError::new(line, ParseErrorKind::RecursiveAlias));
                 }
             },
             _ => return Ok(None),
@@ -216,10 +197,9 @@ impl Builder {
         parent.size.text += size.text;
         parent.size.depth = parent.size.depth.max(size.depth);
         if parent.size.nodes > MAX_NODES || parent.size.text > MAX_TEXT {
-            let cause = "the document is too large, counting what its aliases stand for";
-            return Err(ParseError::new(line, cause));
+            return Err(ParseError::new(line, ParseErrorKind::TooLarge));
         }
-        if size.depth > DEEPEST {
+        if size.depth > MAX_DEPTH {
             Err(too_deep())
         } else {
             Ok(None)

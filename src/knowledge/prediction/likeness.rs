@@ -25,7 +25,7 @@
 //! this cluster: a request of some other shape was issued both with RSA 2048 and with P-256, and no
 //! two results that differ only in that way disagree. A missing lifetime is treated likewise.
 
-use super::Gap;
+use super::gap::Gap;
 use super::stand_in::{is_reserved, stand_in};
 use crate::model::{Approval, KeyType, Outcome, Request, Requester};
 use crate::report::{CaseResult, Report};

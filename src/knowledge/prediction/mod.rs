@@ -3,6 +3,7 @@
 //! `check`, `explain` and `table` all ask through [`predict`], so they cannot disagree. A
 //! [`Prediction`] holds only typed values, and the caller chooses the words for them.
 
+mod gap;
 mod likeness;
 mod stand_in;
 #[cfg(test)]
@@ -10,6 +11,7 @@ mod tests;
 
 use std::borrow::Cow;
 
+pub(crate) use gap::Gap;
 pub(crate) use stand_in::stand_in;
 use strum::VariantArray;
 
@@ -58,25 +60,6 @@ pub(crate) enum Prediction<'a> {
     Availability { report: &'a Report, is_served: bool },
     /// The source has no answer.
     Unknown(Gap<'a>),
-}
-
-/// Why a source has no answer.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Gap<'a> {
-    /// No rule says what happens to the request once the API server has stored it.
-    NoRule,
-    /// The run did not send this case, or this stand-in.
-    NotSent,
-    /// The run sent no object of this kind and API version.
-    KindNotSent,
-    /// No result has this signer, these usages and this kind of subject.
-    NoSuchShape,
-    /// There are results of this shape, but none with this key type.
-    NoSuchKey { nearest: &'a CaseResult },
-    /// There are results of this shape and key type, but none with a similar lifetime.
-    NoSuchLifetime { nearest: &'a CaseResult },
-    /// Two results are like the request, and their outcomes differ.
-    Disagreement(&'a CaseResult, &'a CaseResult),
 }
 
 /// What `source` says would happen if `request` were created.

@@ -33,12 +33,9 @@ pub(super) fn all<'a>(results: &'a Results) -> Vec<Annotation<'a>> {
 }
 
 fn of_request<'a>(checked: &'a Checked) -> Vec<Annotation<'a>> {
-    let file = checked
-        .sighting
-        .file
-        .replace(std::path::MAIN_SEPARATOR, "/");
+    let file = checked.found.file.replace(std::path::MAIN_SEPARATOR, "/");
     let annotation = |level, title: String, reason: &'a Reason, source| {
-        let subject = Some(wording::subject(checked.sighting)).filter(|it| !it.is_empty());
+        let subject = Some(wording::subject(checked.found)).filter(|it| !it.is_empty());
         let first = subject.map_or(title.clone(), |subject| format!("{subject}: {title}"));
         let fix = reason.fix.iter().map(|fix| format!("Fix: {fix}"));
         let lines = [first, reason.message.clone()].into_iter().chain(fix);

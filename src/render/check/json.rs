@@ -4,13 +4,13 @@ use serde_json::{Value, json};
 
 use super::wording::{Results, evidence, outcome};
 use crate::check::{Checked, Prediction, Reason};
-use crate::scan::Sighting;
+use crate::scan::FoundRequest;
 
 pub(crate) fn json(results: &Results) -> String {
-    let entries = |Checked { sighting, answers }: &Checked| -> Vec<Value> {
+    let entries = |Checked { found, answers }: &Checked| -> Vec<Value> {
         let entries = answers
             .iter()
-            .map(|(against, answer)| entry(sighting, against, answer));
+            .map(|(against, answer)| entry(found, against, answer));
         entries.collect()
     };
     let ignored = (results.ignored.iter()).map(|one| json!({"file": one.file, "line": one.line}));
@@ -23,15 +23,15 @@ pub(crate) fn json(results: &Results) -> String {
     format!("{all:#}\n")
 }
 
-fn entry(sighting: &Sighting, against: &str, answer: &Prediction) -> Value {
+fn entry(found: &FoundRequest, against: &str, answer: &Prediction) -> Value {
     let upstream = answer.upstream.as_ref().map(|upstream| {
         let Reason { line, message, fix, cause } = &upstream.note;
         json!({"outcome": outcome(upstream), "line": line, "message": message, "fix": fix, "cause": cause})
     });
     json!({
-        "file": sighting.file,
+        "file": found.file,
         "line": answer.note.line,
-        "name": sighting.name,
+        "name": found.name,
         "against": against,
         "outcome": outcome(answer),
         "message": answer.note.message,
@@ -44,7 +44,7 @@ fn entry(sighting: &Sighting, against: &str, answer: &Prediction) -> Value {
         "warnings": answer.warnings,
         "upstream": upstream,
         "sent": !answer.is_moot,
-        "other_lines": sighting.other_lines,
-        "client": sighting.client,
+        "other_lines": found.other_lines,
+        "client": found.client,
     })
 }

@@ -28,9 +28,9 @@ pub(crate) fn text(results: &Results) -> Screen {
 }
 
 fn request(page: &mut Page, checked: &Checked) {
-    let sighting = checked.sighting;
-    let mut subject = wording::subject(sighting);
-    if let others @ [_, ..] = &sighting.other_lines[..] {
+    let found = checked.found;
+    let mut subject = wording::subject(found);
+    if let others @ [_, ..] = &found.other_lines[..] {
         let lines: Vec<_> = others
             .iter()
             .take(MAX_LINES)
@@ -47,7 +47,7 @@ fn request(page: &mut Page, checked: &Checked) {
             lines.join(", ")
         );
     }
-    let place = format!("{}:{}: {subject}", sighting.file, sighting.line);
+    let place = format!("{}:{}: {subject}", found.file, found.line);
     page.cells(&[(Tone::Strong, &place)]);
     let mut told = Vec::new();
     for (names, answer) in wording::distinct(checked) {

@@ -3,13 +3,13 @@
 use crate::check::{Checked, Prediction, Reason};
 use crate::judge::Status;
 use crate::model::{Evidence, words};
-use crate::scan::{Files, Sighting};
+use crate::scan::{Files, FoundRequest};
 
 /// All that a check found.
 pub(crate) struct Results<'a> {
     pub(crate) checked: &'a [Checked<'a>],
     /// The places that a comment accepts.
-    pub(crate) ignored: &'a [Sighting],
+    pub(crate) ignored: &'a [FoundRequest],
     pub(crate) files: &'a Files,
     pub(crate) notes: &'a [String],
 }
@@ -51,7 +51,7 @@ impl Results<'_> {
             } else {
                 ""
             };
-            let fate = match having(&|one| one.sighting.request.is_csr()) {
+            let fate = match having(&|one| one.found.request.is_csr()) {
                 0 => "admitted",
                 requests if requests == all => "issued once approved",
                 _ => "admitted, or issued once approved",
@@ -136,9 +136,9 @@ pub(super) fn headline(answer: &Prediction) -> String {
 }
 
 /// The object's name, or who the client is.
-pub(super) fn subject(sighting: &Sighting) -> String {
-    let Some(client) = &sighting.client else {
-        return sighting.name.clone();
+pub(super) fn subject(found: &FoundRequest) -> String {
+    let Some(client) = &found.client else {
+        return found.name.clone();
     };
     let mut text = client.user.clone();
     text.extend(

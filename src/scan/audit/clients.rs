@@ -9,9 +9,9 @@ use serde_json::json;
 use super::event::{Event, RESOURCE};
 use crate::model::{Api, Request, words};
 use crate::pki::{self, Pkcs10};
-use crate::scan::manifest::MAX_REQUESTS;
+use crate::scan::error::MAX_REQUESTS;
+use crate::scan::found::{Client, Form, FoundRequest, Problem};
 use crate::scan::object::{self, GROUP, KIND};
-use crate::scan::sighting::{Client, Form, Note, Sighting};
 use crate::scan::tree::UNKNOWN;
 use crate::scan::yaml;
 
@@ -75,7 +75,7 @@ impl Clients {
         // The control plane is upgraded with its own clients, and v1 is served wherever it was.
         let is_control_plane = ["kube-controller-manager/", "kube-apiserver/"]
             .iter()
-            .any(|own| event.user_agent.starts_with(own));
+            .any(|prefix| event.user_agent.starts_with(prefix));
         let shape = match event.creates() {
             // It was turned away before its request was read.
             true if api == Api::V1 && event.was_not_let_in() => return,
@@ -126,32 +126,34 @@ impl Clients {
         });
     }
 
-    pub(crate) fn into_sightings(mut self) -> impl Iterator<Item = Sighting> {
+    pub(crate) fn into_requests(mut self) -> impl Iterator<Item = FoundRequest> {
         self.forget_arrivals_of_impersonators();
-        let with = |is_so: fn(&Shape) -> bool| -> HashSet<_> {
-            let keys = self.calls.keys().filter(|(.., shape)| is_so(shape));
+        let with = |has_shape: fn(&Shape) -> bool| -> HashSet<_> {
+            let keys = self.calls.keys().filter(|(.., shape)| has_shape(shape));
             keys.map(|(caller, api, _)| (caller.clone(), *api))
                 .collect()
         };
         let creators = with(|shape| *shape != Shape::Reads);
         let logged = with(|shape| matches!(shape, Shape::Logged(..)));
-        let sightings = self
+        let requests = self
             .calls
             .into_iter()
             .filter_map(move |((caller, api, shape), calls)| {
-                // A client's requests say all that its reads do. No level logs a request on arrival.
-                let is_told = match shape {
+                // Reads add nothing to a client that also creates requests. And no audit level logs
+                // the body on arrival, so such events only repeat those that are logged later.
+                let is_redundant = match shape {
                     Shape::Reads => creators.contains(&(caller.clone(), api)),
                     Shape::Unlogged => {
                         calls.by_stage[1..] == [0, 0] && logged.contains(&(caller.clone(), api))
                     }
                     Shape::Logged(..) => false,
                 };
-                (!is_told).then(|| sighting(caller, api, &shape, calls))
+                (!is_redundant).then(|| read_request(caller, api, &shape, calls))
             });
-        sightings.chain(self.damaged.into_iter().map(|(file, (line, count))| {
-            let why = Note::new(line, "audit.damaged").with("count", words::count(count, "place"));
-            Sighting::partial(&file, None, why)
+        requests.chain(self.damaged.into_iter().map(|(file, (line, count))| {
+            let why =
+                Problem::new(line, "audit.damaged").with("count", words::count(count, "place"));
+            FoundRequest::partial(&file, None, why)
         }))
     }
 }
@@ -217,32 +219,33 @@ fn object_of(event: &Event) -> String {
     object.to_string()
 }
 
-fn sighting(caller: Caller, api: Api, shape: &Shape, calls: Calls) -> Sighting {
+fn read_request(caller: Caller, api: Api, shape: &Shape, calls: Calls) -> FoundRequest {
     let Calls {
         file, line, object, ..
     } = calls;
-    let unlogged = || Sighting::partial(&file, Some(api), Note::new(line, "audit.metadata-level"));
-    let mut sighting = match shape {
-        Shape::Logged(..) if let Some(node) = yaml::of_lines(&[(line, object)]) => Sighting {
+    let unlogged =
+        || FoundRequest::partial(&file, Some(api), Problem::new(line, "audit.metadata-level"));
+    let mut found = match shape {
+        Shape::Logged(..) if let Some(node) = yaml::of_lines(&[(line, object)]) => FoundRequest {
             form: Form::Recorded,
             ..object::read(&file, &node, None)
         },
-        Shape::Reads => Sighting {
-            form: Form::Reader,
+        Shape::Reads => FoundRequest {
+            form: Form::ReadOnlyClient,
             ..unlogged()
         },
         _ => unlogged(),
     };
     let shown = |text: &str| words::excerpt(text, 253);
-    sighting.exact_name = None;
-    sighting.name = shown(&caller.user);
-    sighting.client = Some(Client {
+    found.exact_name = None;
+    found.name = shown(&caller.user);
+    found.client = Some(Client {
         user: shown(&caller.user),
         impersonated_user: caller.impersonated_user.as_deref().map(shown),
         user_agent: shown(&caller.user_agent),
         count: calls.by_stage.into_iter().max().unwrap_or_default(),
         last_seen: calls.last_seen,
     });
-    sighting.username = Some(caller.impersonated_user.unwrap_or(caller.user));
-    sighting
+    found.username = Some(caller.impersonated_user.unwrap_or(caller.user));
+    found
 }

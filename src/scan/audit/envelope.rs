@@ -16,12 +16,14 @@ pub(super) fn each_event(value: Value, each: &mut impl FnMut(Option<Event>)) {
             each(event(of_aks_row(fields)))
         }
         Value::Object(fields) if fields.contains_key("protoPayload") => {
-            if let Some(own) = of_gke_entry(fields.into()) {
-                each(event(own));
+            if let Some(entry) = of_gke_entry(fields.into()) {
+                each(event(entry));
             }
         }
-        Value::Object(fields) => fields.into_values().for_each(|it| each_event(it, each)),
-        Value::Array(items) => items.into_iter().for_each(|it| each_event(it, each)),
+        Value::Object(fields) => fields
+            .into_values()
+            .for_each(|inner| each_event(inner, each)),
+        Value::Array(items) => items.into_iter().for_each(|inner| each_event(inner, each)),
         Value::String(text) if text.contains(RESOURCE) && text.contains("auditID") => {
             match serde_json::from_str(&text) {
                 Ok(inner) => each_event(inner, each),

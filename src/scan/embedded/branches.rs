@@ -45,7 +45,7 @@ impl Branches {
         let version = pattern!(
             r"(?i)version|minor|api-resources|capabilities|semver|certificates\.k8s\.io/v1"
         );
-        let mut all = Self {
+        let mut branches = Self {
             conditions: Vec::new(),
             lines: Vec::new(),
         };
@@ -54,33 +54,35 @@ impl Branches {
             let control = control(line);
             match (control, inside) {
                 (Some(Control::If), _) if depth < DEEPEST => {
-                    all.conditions.push(Condition {
+                    branches.conditions.push(Condition {
                         start: index,
                         branches: vec![index + 1],
                         has_else: false,
                         is_about_version: version.is_match(line),
                         outer: inside,
                     });
-                    (inside, depth) = (Some((all.conditions.len() - 1, 0)), depth + 1);
+                    (inside, depth) = (Some((branches.conditions.len() - 1, 0)), depth + 1);
                 }
-                (Some(Control::ElseIf | Control::Else), Some((own, branch))) => {
-                    all.conditions[own].branches.push(index + 1);
-                    all.conditions[own].has_else = control == Some(Control::Else);
-                    inside = Some((own, branch + 1));
+                (Some(Control::ElseIf | Control::Else), Some((condition, branch))) => {
+                    branches.conditions[condition].branches.push(index + 1);
+                    branches.conditions[condition].has_else = control == Some(Control::Else);
+                    inside = Some((condition, branch + 1));
                 }
-                (Some(Control::End), Some((own, _))) => {
-                    (inside, depth) = (all.conditions[own].outer, depth - 1)
+                (Some(Control::End), Some((condition, _))) => {
+                    (inside, depth) = (branches.conditions[condition].outer, depth - 1)
                 }
                 _ => {}
             }
-            all.lines.push((inside, control.is_some()));
+            branches.lines.push((inside, control.is_some()));
         }
-        all
+        branches
     }
 
     /// The branches around a line, from the inside.
     pub(super) fn around(&self, index: usize) -> impl Iterator<Item = Branch> + Clone {
-        std::iter::successors(self.lines[index].0, |(own, _)| self.conditions[*own].outer)
+        std::iter::successors(self.lines[index].0, |(condition, _)| {
+            self.conditions[*condition].outer
+        })
     }
 
     pub(super) fn is_control(&self, index: usize) -> bool {
@@ -89,7 +91,9 @@ impl Branches {
 
     /// The index of the nearest line around `index` that asks for the version.
     pub(super) fn guard(&self, index: usize) -> Option<usize> {
-        let mut around = self.around(index).map(|(own, _)| &self.conditions[own]);
+        let mut around = self
+            .around(index)
+            .map(|(condition, _)| &self.conditions[condition]);
         Some(around.find(|condition| condition.is_about_version)?.start)
     }
 }
@@ -98,12 +102,12 @@ impl Branches {
 pub(super) fn of_template(line: &str) -> Option<Control> {
     let action =
         pattern!(r"^\s*(?:\{\{|\{%|%\{)[-~+]?\s*(.*?)\s*[-~+]?(?:\}\}|%\}|\})\s*(?:#.*)?$");
-    let Some(found) = action.captures(line) else {
+    let Some(matched) = action.captures(line) else {
         return pattern!(r"^\s*\{#.*#\}\s*$")
             .is_match(line)
             .then_some(Control::Silent);
     };
-    let action = &found[1];
+    let action = &matched[1];
     let mut words = action.split([' ', '(']);
     Some(match words.next()? {
         _ if action.contains("}}") || action.contains("%}") => return None,

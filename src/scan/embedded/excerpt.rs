@@ -13,27 +13,27 @@ const MAX_BYTES: usize = 32 << 10;
 /// A line of an object, without the object's own indentation.
 #[derive(Clone)]
 pub(super) struct Line {
-    /// Its place among the lines that it was cut from.
+    /// Its index among the lines that it was cut from.
     pub(super) index: usize,
     pub(super) text: String,
 }
 
 /// Each line with its number. A manifest written with `\n`, as for printf, is taken apart.
 pub(super) fn lines_of(text: &str) -> Vec<(usize, Cow<'_, str>)> {
-    let mut all = Vec::new();
+    let mut lines = Vec::new();
     for (number, line) in std::iter::zip(1.., text.lines()) {
         if pattern!(r"\\n *kind: ").is_match(line) {
             // The mark keeps the lines above from being taken for the object's own.
             let line = format!("= {}", line.replace("\\\"", "\""));
-            all.extend(
+            lines.extend(
                 line.split("\\n")
                     .map(|piece| (number, piece.to_owned().into())),
             );
         } else {
-            all.push((number, line.into()));
+            lines.push((number, line.into()));
         }
     }
-    all
+    lines
 }
 
 /// The indentation of a line that says `kind: CertificateSigningRequest`.
@@ -51,13 +51,13 @@ impl Margin {
             r#"^([ \t]*(?:> )? *(?:- +)?)kind: +["']?CertificateSigningRequest["']?\s*(#.*)?$"#
         );
         let margin = kind.captures(line)?.get(1)?.as_str();
-        let mut own = Self {
+        let mut measured = Self {
             width: 0,
             has_tabs: margin.contains('\t'),
             has_prompt: margin.contains('>'),
         };
-        own.width = own.bare(margin).len();
-        Some(own)
+        measured.width = measured.bare(margin).len();
+        Some(measured)
     }
 
     fn bare<'a>(&self, line: &'a str) -> &'a str {
@@ -66,7 +66,7 @@ impl Margin {
             _ if self.has_tabs => line
                 .rsplit_once('\t')
                 .filter(|(start, _)| start.trim().is_empty())
-                .map_or(line, |it| it.1),
+                .map_or(line, |parts| parts.1),
             _ => line,
         }
     }
@@ -99,8 +99,8 @@ impl Margin {
         if margin.trim() == "-" {
             return Some(rest);
         }
-        let found = pattern!(r#"["'`](?:---\\n)?(apiVersion: .*)"#).captures(line)?;
-        Some(found.get(1)?.as_str())
+        let matched = pattern!(r#"["'`](?:---\\n)?(apiVersion: .*)"#).captures(line)?;
+        Some(matched.get(1)?.as_str())
     }
 
     /// The object around `lines[kind]`. Lines that are `None` are not there.
@@ -114,13 +114,13 @@ impl Margin {
             index,
             text: text.to_owned(),
         };
-        let mut all = Vec::new();
+        let mut object = Vec::new();
         for index in (0..=kind).rev().take(MAX_LINES) {
             let Some(text) = line_at(index) else { continue };
             match self.inside(text) {
-                Some(inside) => all.push(line(index, inside)),
+                Some(inside) => object.push(line(index, inside)),
                 None => {
-                    all.extend(self.opening(text).map(|inside| line(index, inside)));
+                    object.extend(self.opening(text).map(|inside| line(index, inside)));
                     break;
                 }
             }
@@ -130,13 +130,18 @@ impl Margin {
             pattern!(r#"^["']?(apiVersion|api_version|kind|metadata|spec|status)\b"#)
                 .is_match(&line.text)
         };
-        all.truncate(all.iter().rposition(is_field).map_or(0, |first| first + 1));
-        all.reverse();
+        object.truncate(
+            object
+                .iter()
+                .rposition(is_field)
+                .map_or(0, |first| first + 1),
+        );
+        object.reverse();
 
         let mut joined = 0;
         for index in (kind + 1..count).take(MAX_LINES) {
             let Some(text) = line_at(index) else { continue };
-            if let Some(last) = all
+            if let Some(last) = object
                 .last_mut()
                 .filter(|last| joined < 10 && mask::is_unfinished(&last.text))
             {
@@ -147,33 +152,33 @@ impl Margin {
             let Some(inside) = self.inside(text) else {
                 break;
             };
-            all.push(line(index, inside));
+            object.push(line(index, inside));
             joined = 0;
         }
-        all.retain(|line| !line.text.is_empty());
-        all
+        object.retain(|line| !line.text.is_empty());
+        object
     }
 }
 
 /// Masks an object's lines, and gives those that are wholly unknown a place in the YAML.
 pub(super) fn to_yaml(lines: &[Line], mask: Mask) -> Vec<Line> {
-    let mut all: Vec<Line> = Vec::new();
+    let mut yaml: Vec<Line> = Vec::new();
     let mut has_spec = false;
-    for (place, line) in lines.iter().enumerate() {
+    for (index, line) in lines.iter().enumerate() {
         let mut text = mask.line(&line.text).replace("\\\"", "\"");
         has_spec |= text.starts_with("spec:");
         // The string that holds the object may end on its last line.
         let end = closing_quote(&text).filter(|_| has_spec);
         text.truncate(end.unwrap_or(text.len()));
         let is_unknown = |c: char| c == UNKNOWN || c == '.' || c == '…' || c.is_whitespace();
-        let texts = match all.last() {
+        let texts = match yaml.last() {
             _ if text.trim().is_empty() => Vec::new(),
             Some(previous) if text.chars().all(is_unknown) => {
-                inserted(&line.text, &previous.text, lines.get(place + 1))
+                inserted(&line.text, &previous.text, lines.get(index + 1))
             }
             _ => vec![text],
         };
-        all.extend(texts.into_iter().map(|text| Line {
+        yaml.extend(texts.into_iter().map(|text| Line {
             index: line.index,
             text,
         }));
@@ -181,7 +186,7 @@ pub(super) fn to_yaml(lines: &[Line], mask: Mask) -> Vec<Line> {
             break;
         }
     }
-    all
+    yaml
 }
 
 fn closing_quote(text: &str) -> Option<usize> {
@@ -193,7 +198,7 @@ fn closing_quote(text: &str) -> Option<usize> {
 }
 
 /// YAML for a line that puts in something unknown: a value, more items, or more fields.
-fn inserted(own: &str, previous: &str, next: Option<&Line>) -> Vec<String> {
+fn inserted(line: &str, previous: &str, next: Option<&Line>) -> Vec<String> {
     let indent = |text: &str| text.len() - text.trim_start().len();
     let is_item = |text: &str| text.trim_start().starts_with("- ");
     let at = |width: usize, text: String| " ".repeat(width) + &text;
@@ -210,14 +215,14 @@ fn inserted(own: &str, previous: &str, next: Option<&Line>) -> Vec<String> {
     }
     let field = format!("{UNKNOWN}: {UNKNOWN}");
     let asked = pattern!(r"indent (\d\d?)\b")
-        .captures(own)
-        .and_then(|it| it[1].parse().ok());
-    let width = asked.or(Some(indent(own)).filter(|width| *width > 0));
+        .captures(line)
+        .and_then(|captures| captures[1].parse().ok());
+    let width = asked.or(Some(indent(line)).filter(|width| *width > 0));
     if sibling.trim() == UNKNOWN.to_string() {
         Vec::new()
     } else if !is_item(sibling) {
         vec![at(
-            width.map_or(indent(sibling), |own| own.min(indent(sibling))),
+            width.map_or(indent(sibling), |width| width.min(indent(sibling))),
             field,
         )]
     } else if sibling == previous && width.is_none_or(|width| width <= 2) {

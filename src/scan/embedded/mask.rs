@@ -30,30 +30,30 @@ impl Variables {
             .clone()
             .filter(|(line, _)| !line.trim_start().starts_with('#'))
         {
-            for found in changes.captures_iter(line) {
-                *times.entry(found.extract::<1>().1[0]).or_default() += 1;
+            for matched in changes.captures_iter(line) {
+                *times.entry(matched.extract::<1>().1[0]).or_default() += 1;
             }
         }
         let assignment = pattern!(
             r#"^\s*(?:export |readonly |local )?(\w+)=(?:"([^"]*)"|'([^']*)'|([^\s"';(]+))\s*(?:#.*)?$"#
         );
-        let mut all = Self::default();
-        for found in lines
+        let mut variables = Self::default();
+        for matched in lines
             .filter(|(_, is_conditional)| !is_conditional)
             .filter_map(|(line, _)| assignment.captures(line))
         {
-            let (_, [name, value]) = found.extract();
+            let (_, [name, value]) = matched.extract();
             let value = Mask {
-                variables: Some(&all),
+                variables: Some(&variables),
                 is_source: false,
             }
             .line(value);
             // An empty value is there to be filled in by hand.
             if times.get(name) == Some(&1) && (1..=LONGEST_VALUE).contains(&value.len()) {
-                all.0.insert(name.to_owned(), value);
+                variables.0.insert(name.to_owned(), value);
             }
         }
-        all
+        variables
     }
 }
 
@@ -126,7 +126,7 @@ pub(super) fn closing(text: &str, open: char, close: char) -> Option<usize> {
 
 /// Masks a `request` that is empty, cut short with dots, or too short to be one: a guide's reader
 /// or a later `sed` puts the real one there.
-pub(super) fn stand_in(lines: &mut [(usize, String)]) {
+pub(super) fn mask_abridged_request(lines: &mut [(usize, String)]) {
     let Some(at) = lines
         .iter()
         .position(|(_, line)| line.trim_start().starts_with("request:"))
@@ -134,10 +134,10 @@ pub(super) fn stand_in(lines: &mut [(usize, String)]) {
         return;
     };
     let indent = |line: &str| line.len() - line.trim_start().len();
-    let own = indent(&lines[at].1);
+    let margin = indent(&lines[at].1);
     let more = lines[at + 1..]
         .iter()
-        .take_while(|(_, line)| indent(line) > own)
+        .take_while(|(_, line)| indent(line) > margin)
         .count();
     let value = &mut lines[at..=at + more];
     let length: usize = value.iter().map(|(_, line)| line.trim().len()).sum();
@@ -147,6 +147,6 @@ pub(super) fn stand_in(lines: &mut [(usize, String)]) {
             .any(|(_, line)| line.contains("...") || line.contains('…'))
     {
         value.iter_mut().for_each(|(_, line)| line.clear());
-        value[0].1 = format!("{}request: {UNKNOWN}", " ".repeat(own));
+        value[0].1 = format!("{}request: {UNKNOWN}", " ".repeat(margin));
     }
 }

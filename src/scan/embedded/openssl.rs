@@ -1,7 +1,7 @@
 //! The subject that a script's own `openssl req` gives its request.
 
 use super::mask::Mask;
-use crate::scan::sighting::Subject;
+use crate::scan::found::Subject;
 use crate::scan::text::pattern;
 use crate::scan::tree::UNKNOWN;
 
@@ -17,10 +17,10 @@ pub(super) struct Command {
 
 pub(super) fn commands(text: &str, mask: Mask) -> Vec<Command> {
     let command = pattern!(r"(?m)^[^#\n]*\bopenssl +req\b((?:.*\\\n)*.*)");
-    let mut all = Vec::new();
+    let mut commands = Vec::new();
     let sans = configured_sans(text, mask);
-    for found in command.captures_iter(text).take(MAX_COMMANDS) {
-        let arguments = found[1].replace("\\\n", " ");
+    for matched in command.captures_iter(text).take(MAX_COMMANDS) {
+        let arguments = matched[1].replace("\\\n", " ");
         let words = shlex::Shlex::new(first_command(&mask.line(&arguments))).collect::<Vec<_>>();
         let has = |flag: &str| words.iter().any(|word| word == flag);
         if has("-x509") || !(has("-new") || has("-newkey")) {
@@ -45,13 +45,13 @@ pub(super) fn commands(text: &str, mask: Mask) -> Vec<Command> {
             None => Some(Vec::new()),
         };
         let out = pattern!(r"-out +(\S+)").captures(&arguments);
-        all.push(Command {
-            line: text[..found.get_match().start()].matches('\n').count() + 1,
+        commands.push(Command {
+            line: text[..matched.get_match().start()].matches('\n').count() + 1,
             out: out.and_then(|out| Some(plain(&out[1]).rsplit('/').next()?.to_owned())),
             subject: values("-subj").next().map(|name| subject(name, sans)),
         });
     }
-    all
+    commands
 }
 
 /// The subject of the request that `source`, the text after `request:` on `line`, puts in.
@@ -77,7 +77,7 @@ pub(super) fn subject_for<'a>(
 /// Up to what ends a command: a pipe, `;`, `&`, or the `)` of a substitution around it.
 fn first_command(text: &str) -> &str {
     let command = pattern!(r#"^(?:"[^"]*"|'[^']*'|\([^()]*\)|\\.|[^"'|;&()\\])*"#);
-    command.find(text).map_or(text, |found| found.as_str())
+    command.find(text).map_or(text, |matched| matched.as_str())
 }
 
 /// Without the marks by which two spellings of one path differ.

@@ -1,4 +1,5 @@
-//! Finds each object by its `kind`, and reads what its surroundings can make of it.
+//! Finds each embedded object by its `kind` line, and reads every request that the template or
+//! script around it can produce.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -9,14 +10,14 @@ use super::mask::{self, Mask, Variables};
 use super::openssl::{self, Command};
 use crate::model::{Api, words};
 use crate::rules::Field;
-use crate::scan::manifest::MAX_REQUESTS;
+use crate::scan::error::MAX_REQUESTS;
+use crate::scan::found::{Form, FoundRequest, Problem, Property};
 use crate::scan::object::{self, KIND};
-use crate::scan::sighting::{Form, Note, Property, Sighting};
-use crate::scan::text::{Text, pattern};
+use crate::scan::text::{FileText, pattern};
 use crate::scan::tree::Node;
 use crate::scan::yaml;
 
-/// Of one object. Further conditions in it are taken to hold.
+/// How many renderings of one object are tried. Any further conditions are assumed to be true.
 const MAX_RENDERINGS: usize = 32;
 
 /// What is known of the file from outside it.
@@ -27,7 +28,7 @@ pub(crate) struct Context<'a> {
     pub(crate) script: Option<&'a str>,
 }
 
-pub(crate) fn read(text: &mut Text, context: &Context) {
+pub(crate) fn read(text: &mut FileText, context: &Context) {
     if !text.other_lines().any(|(_, line)| line.contains(KIND)) {
         return;
     }
@@ -70,7 +71,7 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     /// Objects in YAML's block style.
-    fn read_blocks(&self, text: &mut Text) {
+    fn read_blocks(&self, text: &mut FileText) {
         let kinds = (self.lines.iter().enumerate())
             .filter(|(_, (number, line))| line.contains(KIND) && !text.is_covered(*number));
         let kinds: Vec<_> = kinds
@@ -81,9 +82,9 @@ impl Reader<'_> {
             if seen.contains(&kind) {
                 continue;
             }
-            let own: Vec<_> = self.template.around(kind).collect();
+            let enclosing: Vec<_> = self.template.around(kind).collect();
             let cut = margin.cut(kind, self.lines.len(), |at| {
-                let is_shown = !self.template.is_control(at) && self.is_kept(at, &own);
+                let is_shown = !self.template.is_control(at) && self.is_kept(at, &enclosing);
                 is_shown.then(|| &*self.lines[at].1)
             });
             seen.extend(cut.iter().map(|line| line.index));
@@ -91,28 +92,28 @@ impl Reader<'_> {
                 continue;
             };
             let lines = self.number(first.index)..=self.number(last.index);
-            let Some(mut renderings) = self.renderings(text.file, &cut, &own) else {
+            let Some(mut renderings) = self.renderings(text.file, &cut, &enclosing) else {
                 continue;
             };
-            let Some((_, mut sighting)) = renderings.first().cloned() else {
+            let Some((_, mut found)) = renderings.first().cloned() else {
                 text.cover(lines);
                 continue;
             };
             if renderings.len() > 1 {
-                sighting.renderings = std::mem::take(&mut renderings);
+                found.renderings = std::mem::take(&mut renderings);
             }
             let guard = self.template.guard(kind).or(self.shell.guard(kind));
-            sighting.guard = guard.map(|at| self.number(at));
-            text.add(sighting, lines);
+            found.version_guard = guard.map(|at| self.number(at));
+            text.add(found, lines);
         }
     }
 
     /// Whether the line is printed when the `taken` branches are, and the first of any other.
     fn is_kept(&self, index: usize, taken: &[Branch]) -> bool {
-        let is_ruled_out = |(own, branch): Branch| {
+        let is_ruled_out = |(condition, branch): Branch| {
             taken
                 .iter()
-                .any(|other| other.0 == own && other.1 != branch)
+                .any(|other| other.0 == condition && other.1 != branch)
         };
         !self.template.around(index).any(is_ruled_out)
     }
@@ -124,16 +125,16 @@ impl Reader<'_> {
         file: &str,
         cut: &[Line],
         around: &[Branch],
-    ) -> Option<Vec<(Vec<usize>, Sighting)>> {
+    ) -> Option<Vec<(Vec<usize>, FoundRequest)>> {
         let inside = cut.iter().flat_map(|line| self.template.around(line.index));
         let inside: BTreeSet<_> = inside
-            .map(|(own, _)| own)
-            .filter(|own| around.iter().all(|it| it.0 != *own))
+            .map(|(index, _)| index)
+            .filter(|index| around.iter().all(|branch| branch.0 != *index))
             .collect();
         let mut choices = vec![Vec::new()];
         // From the last, so that the spec's conditions count before those of labels.
-        for own in inside.into_iter().rev() {
-            let condition = &self.template.conditions[own];
+        for index in inside.into_iter().rev() {
+            let condition = &self.template.conditions[index];
             let ways = condition.branches.len() + usize::from(!condition.has_else);
             let is_room = choices.len() * ways <= MAX_RENDERINGS;
             let ways = if is_room
@@ -146,12 +147,12 @@ impl Reader<'_> {
             let with = |branch| {
                 choices
                     .iter()
-                    .map(move |taken: &Vec<Branch>| [&taken[..], &[(own, branch)]].concat())
+                    .map(move |taken: &Vec<Branch>| [&taken[..], &[(index, branch)]].concat())
             };
             choices = (0..ways).flat_map(with).collect();
         }
-        let mut all: Vec<(Vec<usize>, Sighting)> = Vec::new();
-        for (place, taken) in choices.iter().enumerate() {
+        let mut renderings: Vec<(Vec<usize>, FoundRequest)> = Vec::new();
+        for (attempt, taken) in choices.iter().enumerate() {
             let kept: Vec<_> = cut
                 .iter()
                 .filter(|line| self.is_kept(line.index, taken))
@@ -160,24 +161,24 @@ impl Reader<'_> {
             let node = match self.parse(&kept) {
                 Some(node) => node,
                 // Conditions may depend on each other, so that this choice is never made.
-                None if place > 0 => continue,
+                None if attempt > 0 => continue,
                 None => return None,
             };
-            let Some(sighting) = self.sighting(file, &node, &kept) else {
+            let Some(found) = self.read_request(file, &node, &kept) else {
                 continue;
             };
-            let is_same = |(_, other): &(_, Sighting)| {
+            let is_same = |(_, other): &(_, FoundRequest)| {
                 (&other.request, &other.unknown, &other.refusals)
-                    == (&sighting.request, &sighting.unknown, &sighting.refusals)
+                    == (&found.request, &found.unknown, &found.refusals)
             };
-            if !all.iter().any(is_same) {
-                let starts = taken.iter().rev().filter_map(|&(own, branch)| {
-                    self.template.conditions[own].branches.get(branch)
+            if !renderings.iter().any(is_same) {
+                let starts = taken.iter().rev().filter_map(|&(index, branch)| {
+                    self.template.conditions[index].branches.get(branch)
                 });
-                all.push((starts.map(|at| self.number(*at)).collect(), sighting));
+                renderings.push((starts.map(|at| self.number(*at)).collect(), found));
             }
         }
-        Some(all)
+        Some(renderings)
     }
 
     fn parse(&self, cut: &[Line]) -> Option<Node> {
@@ -207,16 +208,16 @@ impl Reader<'_> {
             .map(|line| (self.number(line.index), line.text));
         let mut lines: Vec<_> = lines.collect();
         if variables.is_some() {
-            mask::stand_in(&mut lines);
+            mask::mask_abridged_request(&mut lines);
         }
         yaml::of_lines(&lines)
     }
 
     /// Objects in JSON, or in YAML's flow style.
-    fn read_braces(&self, text: &mut Text) {
+    fn read_braces(&self, text: &mut FileText) {
         let kind =
             pattern!(r#"[{,]\s*(\\?"kind\\?"\s*:\s*\\?"|kind: +["']?)CertificateSigningRequest\b"#);
-        let kinds = kind.find_iter(text.text).map(|found| found.end());
+        let kinds = kind.find_iter(text.text).map(|matched| matched.end());
         let kinds: Vec<_> = kinds
             .filter(|at| !text.is_covered(text.line_at(*at)))
             .collect();
@@ -228,7 +229,7 @@ impl Reader<'_> {
             let before = text.text[..start]
                 .rsplit('\n')
                 .next()
-                .filter(|it| it.len() < 500);
+                .filter(|before| before.len() < 500);
             if before.is_some_and(|before| before.trim_start().starts_with('#')) {
                 continue;
             }
@@ -241,8 +242,8 @@ impl Reader<'_> {
                 index: 0,
                 text: source,
             }];
-            match yaml::of_lines(&masked).map(|node| self.sighting(text.file, &node, &cut)) {
-                Some(Some(sighting)) => text.add(sighting, lines),
+            match yaml::of_lines(&masked).map(|node| self.read_request(text.file, &node, &cut)) {
+                Some(Some(found)) => text.add(found, lines),
                 Some(None) => text.cover(lines),
                 None => {}
             }
@@ -250,7 +251,7 @@ impl Reader<'_> {
     }
 
     /// `None` for a mere reference to a request, in a version that is still served.
-    fn sighting(&self, file: &str, node: &Node, cut: &[Line]) -> Option<Sighting> {
+    fn read_request(&self, file: &str, node: &Node, cut: &[Line]) -> Option<FoundRequest> {
         let version = node.get("apiVersion").or(node.get("api_version"));
         let api = version.and_then(Node::text).and_then(object::api_of);
         let spec = node.get("spec");
@@ -259,33 +260,33 @@ impl Reader<'_> {
         if !has_body && api != Some(Api::V1beta1) {
             return None;
         }
-        let mut sighting = object::read(file, node, None);
+        let mut found = object::read(file, node, None);
         if !is_whole || version.is_none() {
             let cause = match self.context.is_kustomization {
                 true => "scan.kustomize-patch",
                 false => "scan.fragment",
             };
-            sighting.form = Form::Partial(Note::new(node.line, cause));
-            sighting.set_api(api);
+            found.form = Form::Partial(Problem::new(node.line, cause));
+            found.set_api(api);
         }
         let written = |key: &str| {
             cut.iter()
                 .find_map(|line| line.text.trim_start().strip_prefix(key))
         };
-        if let Some(name) = written("name:").filter(|_| sighting.name.contains('*')) {
+        if let Some(name) = written("name:").filter(|_| found.name.contains('*')) {
             let name = object::shown(name.trim().trim_matches(['"', '\'']));
-            sighting.name = words::excerpt(name, 80);
+            found.name = words::excerpt(name, 80);
         }
-        if sighting.unknown.contains(&Property::Key) && sighting.refusals.is_empty() {
+        if found.unknown.contains(&Property::Key) && found.refusals.is_empty() {
             let source = written("request:").or(cut.first().map(|line| &*line.text));
-            let line = sighting.line_of(Some(Field::Request));
+            let line = found.line_of(Some(Field::Request));
             if let Some(subject) =
                 openssl::subject_for(&self.commands, source.unwrap_or_default(), line)
             {
-                sighting.set_subject(subject);
+                found.set_subject(subject);
             }
         }
-        Some(sighting)
+        Some(found)
     }
 
     fn number(&self, index: usize) -> usize {

@@ -1,14 +1,14 @@
-//! Which fields a request has, where and of what type; and how a value may be shown.
+//! Checks the names and types of a request's fields, and quotes values without leaking a key.
 
 use std::collections::HashSet;
 
 use crate::model::words;
 use crate::rules::Field;
-use crate::scan::sighting::{Note, Sighting};
+use crate::scan::found::{FoundRequest, Problem};
 use crate::scan::tree::{Node, UNKNOWN, Value};
 
-/// Of each kind of mistake in one map, so that a wrong file cannot bury the answer.
-pub(super) const MAX_NOTES: usize = 10;
+/// How many mistakes of one kind are reported for one map, so that they cannot bury the answer.
+pub(super) const MAX_PROBLEMS: usize = 10;
 
 #[derive(Clone, Copy)]
 enum Type {
@@ -20,9 +20,9 @@ enum Type {
 }
 
 /// The fields of one map, under the prefix of their paths.
-type Place = (&'static str, &'static [(&'static str, Type)]);
+type Schema = (&'static str, &'static [(&'static str, Type)]);
 
-const TOP: Place = (
+const TOP: Schema = (
     "",
     &[
         ("apiVersion", Type::Other),
@@ -32,7 +32,7 @@ const TOP: Place = (
         ("status", Type::Map),
     ],
 );
-const METADATA: Place = (
+const METADATA: Schema = (
     "metadata.",
     &[
         ("name", Type::Text),
@@ -52,7 +52,7 @@ const METADATA: Place = (
         ("managedFields", Type::Other),
     ],
 );
-const SPEC: Place = (
+const SPEC: Schema = (
     "spec.",
     &[
         ("request", Type::Other),
@@ -66,51 +66,55 @@ const SPEC: Place = (
     ],
 );
 
-/// Notes each field that is unknown, repeated or of the wrong type.
-pub(super) fn check_object(sighting: &mut Sighting, object: &Node) {
+/// Reports each field that is unknown, repeated or of the wrong type.
+pub(super) fn check_object(found: &mut FoundRequest, object: &Node) {
     let maps = [
         (Some(object), TOP),
         (object.get("metadata"), METADATA),
         (object.get("spec"), SPEC),
     ];
-    for (node, place) in maps {
+    for (node, schema) in maps {
         node.into_iter()
-            .for_each(|node| check_map(sighting, node, place));
+            .for_each(|node| check_map(found, node, schema));
     }
 }
 
-fn check_map(sighting: &mut Sighting, map: &Node, (prefix, known): Place) {
+fn check_map(found: &mut FoundRequest, map: &Node, (prefix, known): Schema) {
     for &(key, kind) in known {
         // 1.17 has no such field, so it drops whatever is there.
         let since = if key == "signerName" { 18 } else { 0 };
-        if let Some(note) = map
+        if let Some(problem) = map
             .get(key)
             .and_then(|node| mistyped(&format!("{prefix}{key}"), node, kind))
         {
-            sighting.refuse_since(since, note);
+            found.refuse_since(since, problem);
         }
     }
-    let is_known = |key: &str| known.iter().any(|(own, _)| *own == key);
+    let is_known = |key: &str| known.iter().any(|(name, _)| *name == key);
     let entries = || (map.entries().iter()).filter(|entry| !entry.key.contains(UNKNOWN));
     for entry in entries()
         .filter(|entry| !is_known(&entry.key))
-        .take(MAX_NOTES)
+        .take(MAX_PROBLEMS)
     {
-        unknown(sighting, (prefix, known), &entry.key, entry.node.line);
+        unknown(found, (prefix, known), &entry.key, entry.node.line);
     }
     let mut seen = HashSet::new();
-    let own = entries().filter(|entry| !entry.merged && is_known(&entry.key));
-    for entry in own.filter(|entry| !seen.insert(&entry.key)).take(MAX_NOTES) {
+    let written = entries().filter(|entry| !entry.merged && is_known(&entry.key));
+    for entry in written
+        .filter(|entry| !seen.insert(&entry.key))
+        .take(MAX_PROBLEMS)
+    {
         let cause = match prefix {
             "" => "manifest.objects-run-together",
             _ => "manifest.field-repeated",
         };
-        let note = Note::new(entry.node.line, cause).with("path", format!("{prefix}{}", entry.key));
-        sighting.warnings.push(note);
+        let problem =
+            Problem::new(entry.node.line, cause).with("path", format!("{prefix}{}", entry.key));
+        found.warnings.push(problem);
     }
 }
 
-fn mistyped(path: &str, node: &Node, kind: Type) -> Option<Note> {
+fn mistyped(path: &str, node: &Node, kind: Type) -> Option<Problem> {
     match (kind, &node.value) {
         (Type::Other, _) | (_, Value::Unknown(_)) | (Type::Map, Value::Map(_)) => None,
         (Type::Text, _) => not_text(path, node),
@@ -122,8 +126,8 @@ fn mistyped(path: &str, node: &Node, kind: Type) -> Option<Note> {
     }
 }
 
-/// A note if `node` is neither a string nor null.
-pub(super) fn not_text(path: &str, node: &Node) -> Option<Note> {
+/// A problem if `node` is neither a string nor null.
+pub(super) fn not_text(path: &str, node: &Node) -> Option<Problem> {
     match node.value {
         Value::Text(_) | Value::Unknown(_) | Value::Null => None,
         Value::Bool | Value::Number(_) => Some(of_type("manifest.not-quoted", path, node)),
@@ -131,8 +135,8 @@ pub(super) fn not_text(path: &str, node: &Node) -> Option<Note> {
     }
 }
 
-/// A note that names the field, and the type that it has.
-pub(super) fn of_type(cause: &'static str, path: &str, node: &Node) -> Note {
+/// A problem that names the field, and the type that it has.
+pub(super) fn of_type(cause: &'static str, path: &str, node: &Node) -> Problem {
     let has = match node.value {
         Value::Null => "empty",
         Value::Bool => "what YAML takes for true or false",
@@ -141,47 +145,47 @@ pub(super) fn of_type(cause: &'static str, path: &str, node: &Node) -> Note {
         Value::List(_) => "a list",
         Value::Map(_) | Value::Template => "a map",
     };
-    Note::new(node.line, cause)
+    Problem::new(node.line, cause)
         .with("path", path)
         .with("type", has)
 }
 
-fn unknown(sighting: &mut Sighting, (prefix, known): Place, key: &str, line: usize) {
+fn unknown(found: &mut FoundRequest, (prefix, known): Schema, key: &str, line: usize) {
     let elsewhere = [SPEC, METADATA, TOP]
         .into_iter()
         .find_map(|(prefix, known)| {
             known
                 .iter()
-                .find(|(own, _)| *own == key)
-                .map(|(own, _)| (prefix, *own))
+                .find(|(name, _)| *name == key)
+                .map(|(name, _)| (prefix, *name))
         });
     let lower = key.to_lowercase();
     let misspelt = match lower.as_str() {
         "duration" | "ttl" | "expiry" if prefix == SPEC.0 => Some("expirationSeconds"),
-        _ => known.iter().map(|(own, _)| *own).find(|own| {
-            let own = own.to_lowercase();
-            strsim::osa_distance(&words::shorten(&lower, 40), &own) <= own.len() / 4
-                || (lower.len() > 3 && own.starts_with(&lower))
+        _ => known.iter().map(|(name, _)| *name).find(|name| {
+            let name = name.to_lowercase();
+            strsim::osa_distance(&words::shorten(&lower, 40), &name) <= name.len() / 4
+                || (lower.len() > 3 && name.starts_with(&lower))
         }),
     };
-    let note = |cause| Note::new(line, cause).with("path", quoted(&format!("{prefix}{key}")));
-    let (meant, note) = match (elsewhere, misspelt) {
-        (Some(("", own)), _) => (own, note("manifest.field-indented")),
-        (Some((home, own)), _) => (
-            own,
-            note("manifest.field-misplaced").with("meant", home.trim_end_matches('.')),
+    let problem = |cause| Problem::new(line, cause).with("path", quoted(&format!("{prefix}{key}")));
+    let (meant, problem) = match (elsewhere, misspelt) {
+        (Some(("", name)), _) => (name, problem("manifest.field-indented")),
+        (Some((home, name)), _) => (
+            name,
+            problem("manifest.field-misplaced").with("meant", home.trim_end_matches('.')),
         ),
-        (None, Some(own)) => (own, note("manifest.field-misspelt").with("meant", own)),
-        (None, None) => ("", note("manifest.field-unknown")),
+        (None, Some(name)) => (name, problem("manifest.field-misspelt").with("meant", name)),
+        (None, None) => ("", problem("manifest.field-unknown")),
     };
-    sighting.warnings.push(note.clone());
+    found.warnings.push(problem.clone());
     let field = match meant {
         "request" => Field::Request,
         "signerName" => Field::Signer,
         "usages" => Field::Usages,
         _ => return,
     };
-    sighting.hints.insert(field, note);
+    found.hints.insert(field, problem);
 }
 
 /// A value in backticks, short and on one line.
@@ -206,8 +210,8 @@ pub(crate) fn shown(text: &str) -> &str {
     }
 }
 
-/// A note if `text` holds something that a shell or a template engine was meant to replace.
-pub(super) fn unexpanded(line: usize, path: &str, text: &str) -> Option<Note> {
+/// A problem if `text` holds something that a shell or a template engine was meant to replace.
+pub(super) fn unexpanded(line: usize, path: &str, text: &str) -> Option<Problem> {
     let text = text.trim_start();
     let cause = if text.contains("{{") {
         "manifest.unrendered-template"
@@ -218,5 +222,5 @@ pub(super) fn unexpanded(line: usize, path: &str, text: &str) -> Option<Note> {
     } else {
         return None;
     };
-    Some(Note::new(line, cause).with("path", path))
+    Some(Problem::new(line, cause).with("path", path))
 }

@@ -1,11 +1,11 @@
 //! The object's name, labels and annotations.
 
-use super::fields::{self, MAX_NOTES, quoted};
+use super::fields::{self, MAX_PROBLEMS, quoted};
 use crate::model::words;
-use crate::scan::sighting::{Note, Sighting};
+use crate::scan::found::{FoundRequest, Problem};
 use crate::scan::tree::{Node, UNKNOWN};
 
-pub(super) fn read(sighting: &mut Sighting, object: &Node) {
+pub(super) fn read(found: &mut FoundRequest, object: &Node) {
     let metadata = object.get("metadata");
     let field = |key| metadata.and_then(|metadata| metadata.get(key));
     let mut is_named = metadata.is_some_and(Node::is_open);
@@ -15,40 +15,40 @@ pub(super) fn read(sighting: &mut Sighting, object: &Node) {
         };
         is_named = true;
         if let Some(name) = node.pattern() {
-            read_name(sighting, key, &name.replace(UNKNOWN, "*"), node.line);
+            read_name(found, key, &name.replace(UNKNOWN, "*"), node.line);
         }
     }
     let name = field("name").and_then(Node::text);
-    sighting.exact_name = name
-        .filter(|name| *name == sighting.name)
-        .map(str::to_owned);
+    found.exact_name = name.filter(|name| *name == found.name).map(str::to_owned);
     if !is_named {
         let line = object.written("metadata").unwrap_or(object).line;
-        sighting.refuse(Note::new(line, "manifest.name-missing"));
+        found.refuse(Problem::new(line, "manifest.name-missing"));
     }
     for key in ["labels", "annotations"] {
         let entries = field(key).map(Node::entries).unwrap_or_default().iter();
         let known = entries.filter(|entry| !entry.key.contains(UNKNOWN));
-        let notes = known.filter_map(|entry| bad_pair(key, &entry.key, &entry.node));
-        notes.take(MAX_NOTES).for_each(|note| sighting.refuse(note));
+        let problems = known.filter_map(|entry| bad_pair(key, &entry.key, &entry.node));
+        problems
+            .take(MAX_PROBLEMS)
+            .for_each(|problem| found.refuse(problem));
     }
 }
 
 /// A request's name need not be a DNS name. It only has to fit in a URL's path.
-fn read_name(sighting: &mut Sighting, key: &str, name: &str, line: usize) {
-    sighting.name = words::excerpt(fields::shown(name), 253);
-    sighting.request.name_prefix.clone_from(&sighting.name);
-    let note = |cause| Note::new(line, cause).with("path", key);
+fn read_name(found: &mut FoundRequest, key: &str, name: &str, line: usize) {
+    found.name = words::excerpt(fields::shown(name), 253);
+    found.request.name_prefix.clone_from(&found.name);
+    let problem = |cause| Problem::new(line, cause).with("path", key);
     if name.contains(['/', '%']) || (key == "name" && matches!(name, "." | "..")) {
-        sighting.refuse(note("manifest.name-invalid"));
+        found.refuse(problem("manifest.name-invalid"));
     } else if fields::unexpanded(line, key, name).is_some() {
-        sighting.warnings.push(note("manifest.name-unexpanded"));
+        found.warnings.push(problem("manifest.name-unexpanded"));
     }
 }
 
-fn bad_pair(map: &str, key: &str, node: &Node) -> Option<Note> {
+fn bad_pair(map: &str, key: &str, node: &Node) -> Option<Problem> {
     let path = || format!("{} in metadata.{map}", quoted(key));
-    let invalid = |cause| Some(Note::new(node.line, cause).with("path", path()));
+    let invalid = |cause| Some(Problem::new(node.line, cause).with("path", path()));
     let is_label = map == "labels";
     let is_valid = if is_label {
         is_key(key)

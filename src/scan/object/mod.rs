@@ -1,6 +1,7 @@
-//! Reads one CertificateSigningRequest from a tree, and notes its mistakes.
+//! Reads one CertificateSigningRequest from a tree, and reports its mistakes.
 //!
-//! What a mistake leads to is what real servers did with it: see `samples` and the tests of `check`.
+//! The outcome of each mistake is tested against real servers: see `scan/tests/samples.rs` and
+//! `check/tests/real_servers.rs`.
 
 mod fields;
 mod metadata;
@@ -13,7 +14,7 @@ pub(super) use payload::read_bytes;
 pub(super) use spec::{set_signer, set_usages};
 
 use self::fields::quoted;
-use super::sighting::{Form, Note, Refusal, Sighting};
+use super::found::{Form, FoundRequest, Problem, Refusal};
 use super::tree::Node;
 use crate::model::{Api, Minor, Outcome};
 use crate::rules::Field;
@@ -22,25 +23,26 @@ pub(super) const KIND: &str = "CertificateSigningRequest";
 pub(super) const GROUP: &str = "certificates.k8s.io";
 
 /// Reads `node`. The items of a CertificateSigningRequestList take their type from `list`.
-pub(super) fn read(file: &str, node: &Node, list: Option<&Node>) -> Sighting {
-    let mut sighting = Sighting::new(file, node.line, Form::Manifest);
+pub(super) fn read(file: &str, node: &Node, list: Option<&Node>) -> FoundRequest {
+    let mut found = FoundRequest::new(file, node.line, Form::Manifest);
     let (kind, api) = type_of(node, list);
-    read_api(&mut sighting, api);
+    read_api(&mut found, api);
     if kind != Some(KIND) {
         let line = node.get("kind").unwrap_or(node).line;
-        sighting.refuse(match kind {
-            Some(kind) => Note::new(line, "manifest.kind-unknown").with("given", quoted(kind)),
-            None => Note::new(line, "manifest.kind-missing"),
+        found.refuse(match kind {
+            Some(kind) => Problem::new(line, "manifest.kind-unknown").with("given", quoted(kind)),
+            None => Problem::new(line, "manifest.kind-missing"),
         });
     }
-    fields::check_object(&mut sighting, node);
-    metadata::read(&mut sighting, node);
-    spec::read(&mut sighting, node);
-    stored::read(&mut sighting, node);
-    sighting
+    fields::check_object(&mut found, node);
+    metadata::read(&mut found, node);
+    spec::read(&mut found, node);
+    stored::read(&mut found, node);
+    found
 }
 
-/// A misspelt kind is still a request, lest it pass unseen among other objects.
+/// Whether `node` is meant to be a request. One with a misspelt kind counts, or it would be skipped
+/// as some other object.
 pub(super) fn is_request(node: &Node, list: Option<&Node>) -> bool {
     let (kind, api) = type_of(node, list);
     let api = api.and_then(Node::text);
@@ -66,18 +68,19 @@ fn type_of<'a>(node: &'a Node, list: Option<&'a Node>) -> (Option<&'a str>, Opti
     }
 }
 
-fn read_api(sighting: &mut Sighting, api: Option<&Node>) {
-    let line = api.map_or(sighting.line, |api| api.line);
-    sighting.lines.insert(Field::Api, line);
+fn read_api(found: &mut FoundRequest, api: Option<&Node>) {
+    let line = api.map_or(found.line, |api| api.line);
+    found.lines.insert(Field::Api, line);
     match api.and_then(Node::text) {
-        None if api.is_some_and(Node::is_unknown) => sighting.set_api(None),
-        None => sighting.refuse(Note::new(line, "manifest.api-version-missing")),
+        None if api.is_some_and(Node::is_unknown) => found.set_api(None),
+        None => found.refuse(Problem::new(line, "manifest.api-version-missing")),
         Some(text) => match api_of(text) {
-            Some(api) => sighting.request.api = api,
-            None => sighting.refusals.push(Refusal {
+            Some(api) => found.request.api = api,
+            None => found.refusals.push(Refusal {
                 since: Minor(0),
                 outcome: Outcome::Unavailable,
-                note: Note::new(line, "manifest.api-version-unknown").with("given", quoted(text)),
+                problem: Problem::new(line, "manifest.api-version-unknown")
+                    .with("given", quoted(text)),
             }),
         },
     }

@@ -4,53 +4,53 @@ use super::fields;
 use crate::model::Defect;
 use crate::pki::{self, Flaw, Pkcs10, decode_base64 as decode, first_pem_block};
 use crate::rules::Field;
-use crate::scan::sighting::{Note, Sighting};
+use crate::scan::found::{FoundRequest, Problem};
 use crate::scan::tree::{Node, Value};
 
-pub(super) fn read(sighting: &mut Sighting, node: Option<&Node>) {
-    let line = sighting.line_of(Some(Field::Request));
+pub(super) fn read(found: &mut FoundRequest, node: Option<&Node>) {
+    let line = found.line_of(Some(Field::Request));
     let decoded = match node.map(|node| (node, &node.value)) {
         None => Ok(Vec::new()),
         Some((_, Value::Text(text))) => decode(text.as_bytes()).ok_or_else(|| {
-            warn_of_key(sighting, line, text.as_bytes());
+            warn_of_key(found, line, text.as_bytes());
             not_base64(line, text)
         }),
         Some((node, _)) => (node.items().and_then(bytes_of))
             .ok_or_else(|| fields::of_type("request.not-a-string", "spec.request", node)),
     };
     match decoded {
-        Ok(bytes) => read_bytes(sighting, line, &bytes),
-        Err(note) => {
-            sighting.request.defect = Some(Defect::NotBase64);
-            sighting.forget_subject();
-            sighting.refuse(note);
+        Ok(bytes) => read_bytes(found, line, &bytes),
+        Err(problem) => {
+            found.request.defect = Some(Defect::NotBase64);
+            found.forget_subject();
+            found.refuse(problem);
         }
     }
 }
 
 /// Reads what is inside the base64.
-pub(crate) fn read_bytes(sighting: &mut Sighting, line: usize, bytes: &[u8]) {
-    warn_of_key(sighting, line, bytes);
-    match pki::read_request(bytes, &mut sighting.request) {
+pub(crate) fn read_bytes(found: &mut FoundRequest, line: usize, bytes: &[u8]) {
+    warn_of_key(found, line, bytes);
+    match pki::read_request(bytes, &mut found.request) {
         Some(read) => {
-            sighting.public_key = Some(read.public_key);
-            (read.flaws.into_iter()).for_each(|flaw| note_flaw(sighting, line, flaw));
+            found.public_key = Some(read.public_key);
+            (read.flaws.into_iter()).for_each(|flaw| report_flaw(found, line, flaw));
         }
-        None => sighting.forget_subject(),
+        None => found.forget_subject(),
     }
-    let note = |cause| Note::new(line, cause);
-    let note = match sighting.request.defect {
+    let problem = |cause| Problem::new(line, cause);
+    let problem = match found.request.defect {
         None => return,
         Some(Defect::Empty) => {
-            let misplaced = sighting.hints.get(&Field::Request).cloned();
-            misplaced.unwrap_or(note("request.empty"))
+            let misplaced = found.hints.get(&Field::Request).cloned();
+            misplaced.unwrap_or(problem("request.empty"))
         }
-        Some(Defect::NotPem) => note(not_pem(bytes)),
+        Some(Defect::NotPem) => problem(not_pem(bytes)),
         Some(Defect::PemLabel) => mislabelled(line, bytes),
-        Some(Defect::BadSignature) => note("request.bad-signature"),
-        Some(_) => note("request.not-pkcs10"),
+        Some(Defect::BadSignature) => problem("request.bad-signature"),
+        Some(_) => problem("request.not-pkcs10"),
     };
-    sighting.refuse(note);
+    found.refuse(problem);
 }
 
 fn without(text: &[u8], unwanted: &[u8]) -> Vec<u8> {
@@ -68,13 +68,13 @@ fn bytes_of(items: &[Node]) -> Option<Vec<u8>> {
     items.iter().map(byte).collect()
 }
 
-fn not_base64(line: usize, text: &str) -> Note {
+fn not_base64(line: usize, text: &str) -> Problem {
     let bare = without(text.as_bytes(), b" \t\r\n");
     let in_alphabet = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
     let cause = if text.contains("-----BEGIN") {
         "request.not-encoded"
-    } else if let Some(note) = fields::unexpanded(line, "spec.request", text) {
-        return note;
+    } else if let Some(problem) = fields::unexpanded(line, "spec.request", text) {
+        return problem;
     } else if decode(&bare).is_some() {
         "request.folded"
     } else if bare.strip_suffix(b"%").and_then(decode).is_some() {
@@ -84,7 +84,7 @@ fn not_base64(line: usize, text: &str) -> Note {
     } else {
         "request.not-base64"
     };
-    Note::new(line, cause)
+    Problem::new(line, cause)
 }
 
 fn not_pem(bytes: &[u8]) -> &'static str {
@@ -109,10 +109,10 @@ fn not_pem(bytes: &[u8]) -> &'static str {
     }
 }
 
-fn mislabelled(line: usize, bytes: &[u8]) -> Note {
+fn mislabelled(line: usize, bytes: &[u8]) -> Problem {
     let block = first_pem_block(bytes);
     let what = match block.as_ref().map_or("", pem::Pem::tag) {
-        "NEW CERTIFICATE REQUEST" => return Note::new(line, "request.keytool-label"),
+        "NEW CERTIFICATE REQUEST" => return Problem::new(line, "request.keytool-label"),
         "CERTIFICATE" => "a certificate",
         label if label.ends_with("PRIVATE KEY") => "a private key",
         label if label.ends_with("PUBLIC KEY") => "a public key",
@@ -122,35 +122,35 @@ fn mislabelled(line: usize, bytes: &[u8]) -> Note {
         true => "request.not-first",
         false => "request.other-pem",
     };
-    Note::new(line, cause).with("what", what)
+    Problem::new(line, cause).with("what", what)
 }
 
-fn note_flaw(sighting: &mut Sighting, line: usize, flaw: Flaw) {
-    let note = |cause| Note::new(line, cause);
+fn report_flaw(found: &mut FoundRequest, line: usize, flaw: Flaw) {
+    let problem = |cause| Problem::new(line, cause);
     match flaw {
-        Flaw::Key(what) => sighting.refuse(note("request.key-unreadable").with("what", what)),
+        Flaw::Key(what) => found.refuse(problem("request.key-unreadable").with("what", what)),
         Flaw::Signature(what) => {
-            sighting.refuse(note("request.signature-algorithm").with("what", what))
+            found.refuse(problem("request.signature-algorithm").with("what", what))
         }
-        Flaw::Uri => sighting.refuse(note("request.uri-invalid")),
+        Flaw::Uri => found.refuse(problem("request.uri-invalid")),
         // The first releases built with Go 1.16 and Go 1.24.
-        Flaw::SanNotAscii => sighting.refuse_since(21, note("request.san-not-ascii")),
+        Flaw::SanNotAscii => found.refuse_since(21, problem("request.san-not-ascii")),
         Flaw::RsaBits(bits @ ..1024) => {
-            sighting.refuse_since(33, note("request.rsa-insecure").with("bits", bits))
+            found.refuse_since(33, problem("request.rsa-insecure").with("bits", bits))
         }
-        Flaw::RsaBits(bits @ ..2048) => sighting
+        Flaw::RsaBits(bits @ ..2048) => found
             .warnings
-            .push(note("request.rsa-small").with("bits", bits)),
+            .push(problem("request.rsa-small").with("bits", bits)),
         Flaw::RsaBits(_) => {}
-        Flaw::P224 => sighting.warnings.push(note("request.p224")),
+        Flaw::P224 => found.warnings.push(problem("request.p224")),
     }
 }
 
-fn warn_of_key(sighting: &mut Sighting, line: usize, bytes: &[u8]) {
+fn warn_of_key(found: &mut FoundRequest, line: usize, bytes: &[u8]) {
     if contains(bytes, "PRIVATE KEY-----") {
-        sighting
+        found
             .warnings
-            .push(Note::new(line, "request.private-key"));
+            .push(Problem::new(line, "request.private-key"));
     }
 }
 

@@ -6,134 +6,137 @@ use super::fields::{self, quoted, shown};
 use super::payload;
 use crate::model::{Api, USAGES, signer, words};
 use crate::rules::Field;
-use crate::scan::sighting::{Note, Property, Sighting};
+use crate::scan::found::{FoundRequest, Problem, Property};
 use crate::scan::tree::{Node, UNKNOWN, Value};
 
-pub(super) fn read(sighting: &mut Sighting, object: &Node) {
+pub(super) fn read(found: &mut FoundRequest, object: &Node) {
     let spec = object.written("spec").unwrap_or(object);
     let field = |key| object.get("spec").and_then(|spec| spec.get(key));
-    for (own, key) in [
+    for (part, key) in [
         (Field::Request, "request"),
         (Field::Signer, "signerName"),
         (Field::Usages, "usages"),
         (Field::Lifetime, "expirationSeconds"),
     ] {
-        sighting
+        found
             .lines
-            .insert(own, spec.written(key).unwrap_or(spec).line);
+            .insert(part, spec.written(key).unwrap_or(spec).line);
     }
     let is_unknown = |key| field(key).map_or(spec.is_open(), Node::is_unknown);
-    sighting.set_known(Property::Signer, !is_unknown("signerName"));
-    sighting.set_known(Property::Usages, !is_unknown("usages"));
-    sighting.set_known(
+    found.set_known(Property::Signer, !is_unknown("signerName"));
+    found.set_known(Property::Usages, !is_unknown("usages"));
+    found.set_known(
         Property::Lifetime,
         !field("expirationSeconds").is_some_and(Node::is_unknown),
     );
 
     match is_unknown("request") {
-        true => sighting.forget_subject(),
-        false => payload::read(sighting, field("request")),
+        true => found.forget_subject(),
+        false => payload::read(found, field("request")),
     }
     if let Some(node) = field("signerName") {
-        read_signer(sighting, node);
+        read_signer(found, node);
     }
     if let Some(items) = field("usages").and_then(Node::items) {
-        sighting.set_known(Property::Usages, !items.iter().any(Node::is_unknown));
+        found.set_known(Property::Usages, !items.iter().any(Node::is_unknown));
         let known = items.iter().filter(|item| !item.is_unknown());
         set_usages(
-            sighting,
+            found,
             known.map(|item| (item.line, item.text().unwrap_or_default())),
         );
     }
     if let Some(node) = field("expirationSeconds") {
-        read_lifetime(sighting, node);
+        read_lifetime(found, node);
     }
-    let is_asked_for = |one: &Node| one.text() != Some("system:authenticated");
+    let is_asked_for = |group: &Node| group.text() != Some("system:authenticated");
     // What a server stored has a username beside its groups.
     if let (Some(groups), None) = (field("groups"), field("username"))
         && groups
             .items()
-            .is_some_and(|all| all.iter().any(is_asked_for))
+            .is_some_and(|groups| groups.iter().any(is_asked_for))
     {
-        sighting
+        found
             .warnings
-            .push(Note::new(groups.line, "manifest.groups-ignored"));
+            .push(Problem::new(groups.line, "manifest.groups-ignored"));
     }
 }
 
-fn read_signer(sighting: &mut Sighting, node: &Node) {
+fn read_signer(found: &mut FoundRequest, node: &Node) {
     let name = node.pattern().unwrap_or_default();
     if node.is_unknown() {
         // Upstream treats all of a vendor's signers alike, so its domain is enough.
         let domain = name.split_once('/').map(|(domain, _)| domain);
-        if domain.is_some_and(|own| own != "kubernetes.io" && !own.contains(UNKNOWN)) {
-            sighting.request.signer = Some(shown(name).replace(UNKNOWN, "x"));
-            sighting.set_known(Property::Signer, true);
+        if domain.is_some_and(|domain| domain != "kubernetes.io" && !domain.contains(UNKNOWN)) {
+            found.request.signer = Some(shown(name).replace(UNKNOWN, "x"));
+            found.set_known(Property::Signer, true);
         }
         return;
     }
-    set_signer(sighting, node.line, name);
+    set_signer(found, node.line, name);
     // v1beta1 picks a signer only where the field is absent.
-    if node.text() == Some("") && sighting.request.api == Api::V1beta1 {
-        sighting.refuse_since(18, Note::new(node.line, "manifest.signer-empty"));
+    if node.text() == Some("") && found.request.api == Api::V1beta1 {
+        found.refuse_since(18, Problem::new(node.line, "manifest.signer-empty"));
     }
 }
 
-pub(crate) fn set_signer(sighting: &mut Sighting, line: usize, name: &str) {
-    sighting.request.signer = (!name.is_empty()).then(|| shown(name).to_owned());
+pub(crate) fn set_signer(found: &mut FoundRequest, line: usize, name: &str) {
+    found.request.signer = (!name.is_empty()).then(|| shown(name).to_owned());
     let misspelt = || {
-        let note = Note::new(line, "manifest.signer-misspelt").with("given", quoted(name));
-        Some(note.with("meant", signer::meant(name)?))
+        let problem = Problem::new(line, "manifest.signer-misspelt").with("given", quoted(name));
+        Some(problem.with("meant", signer::meant(name)?))
     };
-    let note = fields::unexpanded(line, "spec.signerName", name).or_else(misspelt);
-    sighting
+    let problem = fields::unexpanded(line, "spec.signerName", name).or_else(misspelt);
+    found
         .hints
-        .extend(note.map(|note| (Field::Signer, note)));
+        .extend(problem.map(|problem| (Field::Signer, problem)));
 }
 
 pub(crate) fn set_usages<'a>(
-    sighting: &mut Sighting,
+    found: &mut FoundRequest,
     usages: impl Iterator<Item = (usize, &'a str)> + Clone,
 ) {
-    let all = usages.clone().map(|(_, usage)| shown(usage).to_owned());
-    sighting.request.usages = Some(all.collect());
+    let shown_usages = usages.clone().map(|(_, usage)| shown(usage).to_owned());
+    found.request.usages = Some(shown_usages.collect());
     let unknown = usages.clone().find(|(_, usage)| !USAGES.contains(usage));
     let mut seen = HashSet::new();
-    let note = match (unknown, { usages }.find(|(_, usage)| !seen.insert(*usage))) {
-        (Some((line, "")), _) => Note::new(line, "manifest.usage-empty"),
+    let problem = match (
+        unknown,
+        usages.clone().find(|(_, usage)| !seen.insert(*usage)),
+    ) {
+        (Some((line, "")), _) => Problem::new(line, "manifest.usage-empty"),
         (Some((line, usage)), _) if usage.contains(',') || usage.contains(" - ") => {
-            Note::new(line, "manifest.usages-joined").with("given", quoted(usage))
+            Problem::new(line, "manifest.usages-joined").with("given", quoted(usage))
         }
-        (Some((line, usage)), _) => Note::new(line, "manifest.usage-misspelt")
+        (Some((line, usage)), _) => Problem::new(line, "manifest.usage-misspelt")
             .with("given", quoted(usage))
             .with("meant", words::nearest(usage, USAGES).unwrap_or_default()),
-        (None, Some((line, usage))) if sighting.request.api == Api::V1 => {
-            Note::new(line, "manifest.usage-repeated").with("given", usage)
+        (None, Some((line, usage))) if found.request.api == Api::V1 => {
+            Problem::new(line, "manifest.usage-repeated").with("given", usage)
         }
         _ => return,
     };
-    sighting.hints.insert(Field::Usages, note);
+    found.hints.insert(Field::Usages, problem);
 }
 
 /// Servers before 1.22 have no such field, and drop whatever is there.
-fn read_lifetime(sighting: &mut Sighting, node: &Node) {
+fn read_lifetime(found: &mut FoundRequest, node: &Node) {
     let meant = node.text().and_then(|text| {
         let duration = || Some(humantime::parse_duration(text).ok()?.as_secs());
         text.parse().ok().or_else(duration)
     });
-    let note = |cause| fields::of_type(cause, "spec.expirationSeconds", node);
-    let note = match (&node.value, meant) {
+    let problem = |cause| fields::of_type(cause, "spec.expirationSeconds", node);
+    let problem = match (&node.value, meant) {
         (Value::Unknown(_), _) => return,
         (&Value::Number(seconds), _) if f64::from(seconds as i32) == seconds => {
-            sighting.request.lifetime_seconds = Some(seconds as i64);
+            found.request.lifetime_seconds = Some(seconds as i64);
             return;
         }
         (Value::Number(seconds), _) if seconds.fract() == 0.0 => {
-            note("manifest.lifetime-too-large")
+            problem("manifest.lifetime-too-large")
         }
-        (Value::Number(_), _) => note("manifest.lifetime-fraction"),
-        (_, Some(seconds)) => note("manifest.lifetime-text").with("meant", seconds),
-        (_, None) => note("manifest.lifetime-not-a-number"),
+        (Value::Number(_), _) => problem("manifest.lifetime-fraction"),
+        (_, Some(seconds)) => problem("manifest.lifetime-text").with("meant", seconds),
+        (_, None) => problem("manifest.lifetime-not-a-number"),
     };
-    sighting.refuse_since(22, note);
+    found.refuse_since(22, problem);
 }

@@ -2,10 +2,10 @@
 
 use super::fields::shown;
 use crate::model::{Api, signer, words};
-use crate::scan::sighting::{Form, Note, Sighting};
+use crate::scan::found::{Form, FoundRequest, Problem};
 use crate::scan::tree::Node;
 
-pub(super) fn read(sighting: &mut Sighting, object: &Node) {
+pub(super) fn read(found: &mut FoundRequest, object: &Node) {
     let text = |node: &Node, key| node.get(key).and_then(Node::text).map(str::to_owned);
     let (Some(metadata), Some(spec)) = (object.get("metadata"), object.get("spec")) else {
         return;
@@ -20,18 +20,18 @@ pub(super) fn read(sighting: &mut Sighting, object: &Node) {
     let Some(username) = text(spec, "username") else {
         return;
     };
-    (sighting.form, sighting.username) = (Form::Recorded, Some(username));
+    (found.form, found.username) = (Form::Recorded, Some(username));
 
     // The object's own apiVersion is only the one in which it was read.
-    let is_legacy = sighting
+    let is_legacy = found
         .request
         .signer
         .as_deref()
-        .is_none_or(|own| own == signer::LEGACY);
+        .is_none_or(|name| name == signer::LEGACY);
     let api = sent_as(metadata).or(is_legacy.then_some(Api::V1beta1));
-    sighting.set_api(api);
+    found.set_api(api);
     if api.is_none() {
-        (sighting.warnings).push(Note::new(metadata.line, "dump.no-managed-fields"));
+        (found.warnings).push(Problem::new(metadata.line, "dump.no-managed-fields"));
     }
 
     let conditions = object
@@ -48,12 +48,12 @@ pub(super) fn read(sighting: &mut Sighting, object: &Node) {
             .flat_map(|key| text(condition, key))
             .collect();
         let said = words::excerpt(shown(&said.join(": ")), 300);
-        (sighting.warnings).push(Note::new(condition.line, cause).with("said", said));
+        (found.warnings).push(Problem::new(condition.line, cause).with("said", said));
     }
     let certificate = object
         .get("status")
         .and_then(|status| status.get("certificate"));
-    sighting.was_issued = certificate.is_some();
+    found.was_issued = certificate.is_some();
 }
 
 /// The API version of the client that wrote the spec.

@@ -1,27 +1,33 @@
+pub(crate) mod samples;
+
 use std::fs;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
-use super::manifest::MAX_REQUESTS;
-use super::samples::{self, base64, fixture, read_one, sound};
+use self::samples::{base64, fixture, read_one, sound};
+use super::error::MAX_REQUESTS;
 use super::*;
 use crate::model::Api;
 use crate::rules::Field;
 
-fn parsed(text: &str) -> Result<Vec<Sighting>, String> {
+fn parsed(text: &str) -> Result<Vec<FoundRequest>, String> {
     samples::parse("in", text, None)
 }
 
 fn places(text: &str) -> Vec<(usize, String)> {
-    let all = parsed(text).unwrap();
+    let requests = parsed(text).unwrap();
     assert!(
-        all.iter()
-            .all(|one| one.refusals.is_empty() && one.warnings.is_empty()),
-        "{all:?}"
+        requests
+            .iter()
+            .all(|found| found.refusals.is_empty() && found.warnings.is_empty()),
+        "{requests:?}"
     );
-    all.into_iter().map(|one| (one.line, one.name)).collect()
+    requests
+        .into_iter()
+        .map(|found| (found.line, found.name))
+        .collect()
 }
 
 fn as_json(name: &str) -> serde_json::Value {
@@ -226,8 +232,8 @@ fn a_bare_request_takes_its_fields_from_flags() {
             .unwrap_err()
             .contains("needs --signer and --usages")
     );
-    let found = samples::parse("in", &text, Some(&bare())).unwrap();
-    let request = &found[0].request;
+    let requests = samples::parse("in", &text, Some(&bare())).unwrap();
+    let request = &requests[0].request;
     assert_eq!(
         (request.signer(), request.common_name.as_str()),
         ("example.com/a", "dev-one")
@@ -263,8 +269,8 @@ fn a_folder_gives_its_requests_and_passes_over_the_rest() {
 
     fs::create_dir(folder.path().join("below")).unwrap();
     write("below/b.YML", &sound());
-    assert_eq!(read(&paths, None).unwrap().sightings.len(), 1);
-    assert_eq!(read(&paths, Some(bare())).unwrap().sightings.len(), 2);
+    assert_eq!(read(&paths, None).unwrap().requests.len(), 1);
+    assert_eq!(read(&paths, Some(bare())).unwrap().requests.len(), 2);
     let unused = read(&[folder.path().join("below")], Some(bare()))
         .unwrap_err()
         .to_string();
@@ -276,7 +282,7 @@ fn a_folder_gives_its_requests_and_passes_over_the_rest() {
     write("c.yaml", &sound().replace("  usages", " usages"));
     let scan = read(&paths, None).unwrap();
     assert!(scan.errors[0].to_string().contains("c.yaml:8: "));
-    assert_eq!(scan.sightings.len(), 2);
+    assert_eq!(scan.requests.len(), 2);
 }
 
 #[test]
@@ -331,7 +337,11 @@ fn each_cause_that_a_reader_names_has_words() {
     let mut ids = std::collections::BTreeSet::new();
     for entry in walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/src/scan")) {
         let code = fs::read_to_string(entry.unwrap().path()).unwrap_or_default();
-        ids.extend(named.captures_iter(&code).map(|found| found[1].to_owned()));
+        ids.extend(
+            named
+                .captures_iter(&code)
+                .map(|requests| requests[1].to_owned()),
+        );
     }
     let worded = crate::suite::Catalog::built_in()
         .causes
@@ -368,8 +378,8 @@ proptest! {
         let (name, mut text) = file.get(&FILES).clone();
         let at = at.index(text.len());
         text.replace_range(at..(at + cut).min(text.len()), &insert);
-        for sighting in samples::parse(&name, &text, None).unwrap_or_default() {
-            prop_assert!((1..=text.lines().count()).contains(&sighting.line));
+        for found in samples::parse(&name, &text, None).unwrap_or_default() {
+            prop_assert!((1..=text.lines().count()).contains(&found.line));
         }
     }
 
@@ -384,8 +394,8 @@ proptest! {
         text.replace_range(at..(at + cut).min(text.len()), &insert);
         let lines = 1..=text.lines().count() + 1;
         for manifest in parsed(&text).unwrap_or_default() {
-            let mut notes = manifest.refusals.iter().map(|one| &one.note).chain(&manifest.warnings);
-            prop_assert!(notes.all(|note| lines.contains(&note.line)));
+            let mut problems = manifest.refusals.iter().map(|refusal| &refusal.problem).chain(&manifest.warnings);
+            prop_assert!(problems.all(|problem| lines.contains(&problem.line)));
         }
     }
 }

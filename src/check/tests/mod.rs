@@ -1,3 +1,5 @@
+mod real_servers;
+
 use serde_json::json;
 
 use super::*;
@@ -6,7 +8,7 @@ use crate::knowledge::prediction::{self, Source};
 use crate::model::{Api, Evidence, KeyType, Minor, Outcome, Request, signer};
 use crate::report::Report;
 use crate::rules::MatchingRules;
-use crate::scan::samples::{self, base64, fixture, read_one, sound};
+use crate::scan::tests::samples::{self, base64, fixture, read_one, sound};
 use crate::suite::Catalog;
 
 fn check(text: &str, against: &str) -> Prediction {

@@ -10,29 +10,45 @@ use hcl_edit::structure::{Block, Body};
 use hcl_edit::template::Template;
 use hcl_edit::visit::{self, Visit};
 
-use super::markdown::PROSE;
-use super::object::{self, GROUP, KIND};
-use super::sighting::{Form, Subject};
-use super::text::{Text, pattern};
-use super::tree::{Node, UNKNOWN, Value};
+use super::reader::{Contents, FileName, InputFile, Reader, Surroundings};
+use crate::scan::error::ParseError;
+use crate::scan::found::{Form, Subject};
+use crate::scan::object::{self, GROUP, KIND};
+use crate::scan::text::{FileText, PROSE, pattern};
+use crate::scan::tree::{Node, UNKNOWN, Value};
 
 /// The parser recurses for each bracket and operator, so it gets a stack that holds this many.
 const DEEPEST: usize = 1000;
 const STACK: usize = 256 << 20;
 
+pub(super) struct Terraform;
+
+impl Reader for Terraform {
+    fn accepts(&self, name: &FileName) -> bool {
+        name.has_extension(&["tf", "tofu", "hcl"])
+    }
+
+    fn read(&self, file: &InputFile) -> Result<Contents, ParseError> {
+        let whole = file.normalized();
+        let mut text = FileText::new(file.name, &whole, &whole);
+        read_hcl(&mut text);
+        Ok(file.search_rest(text, Surroundings::Commands, None))
+    }
+}
+
 /// Reads a file of HCL, or each block of a guide's code. What does not parse is left for `mentions`.
-pub(super) fn read(text: &mut Text) {
+pub(super) fn read_hcl(text: &mut FileText) {
     let thread = std::thread::Builder::new().stack_size(STACK);
     std::thread::scope(|scope| drop(thread.spawn_scoped(scope, || read_blocks(text))));
 }
 
-fn read_blocks(text: &mut Text) {
+fn read_blocks(text: &mut FileText) {
     let mut start = 0;
     for code in text.text.split(&format!("{PROSE}\n")) {
         let is_worth_parsing = code.contains("ertificate") && depth(code) <= DEEPEST;
         let whole_lines = format!("{}\n", code.trim_end_matches(PROSE));
         if is_worth_parsing && let Ok(body) = hcl_edit::parser::parse_body(&whole_lines) {
-            Reader {
+            Visitor {
                 text,
                 start,
                 body: &body,
@@ -62,14 +78,14 @@ fn depth(code: &str) -> usize {
     deepest
 }
 
-struct Reader<'a, 'b> {
-    text: &'a mut Text<'b>,
+struct Visitor<'a, 'b> {
+    text: &'a mut FileText<'b>,
     /// Where `body` is in the text.
     start: usize,
     body: &'a Body,
 }
 
-impl Visit for Reader<'_, '_> {
+impl Visit for Visitor<'_, '_> {
     fn visit_block(&mut self, block: &Block) {
         let version = match block.labels.first().map(|label| label.as_str()) {
             _ if !block.has_ident("resource") => return visit::visit_block(self, block),
@@ -88,7 +104,7 @@ impl Visit for Reader<'_, '_> {
         self.add(
             &Node::map(line, object),
             block.span(),
-            block.labels.get(1).map(|it| it.as_str()),
+            block.labels.get(1).map(|label| label.as_str()),
         );
     }
 
@@ -108,24 +124,24 @@ impl Visit for Reader<'_, '_> {
     }
 }
 
-impl Reader<'_, '_> {
+impl Visitor<'_, '_> {
     fn add(&mut self, node: &Node, span: Option<Range<usize>>, label: Option<&str>) {
         let span = span.unwrap_or_default();
-        let mut sighting = object::read(self.text.file, node, None);
-        sighting.form = Form::Terraform;
-        if let Some(label) = label.filter(|_| sighting.name.trim_matches('*').is_empty()) {
-            sighting.name = crate::model::words::one_line(label);
+        let mut found = object::read(self.text.file, node, None);
+        found.form = Form::Terraform;
+        if let Some(label) = label.filter(|_| found.name.trim_matches('*').is_empty()) {
+            found.name = crate::model::words::one_line(label);
         }
         let code = self
             .text
             .text
             .get(self.start + span.start..self.start + span.end);
         let made_by = pattern!(r"\btls_cert_request\.([\w-]+)").captures(code.unwrap_or_default());
-        if let Some(subject) = made_by.and_then(|found| self.subject(&found[1])) {
-            sighting.set_subject(&subject);
+        if let Some(subject) = made_by.and_then(|matched| self.subject(&matched[1])) {
+            found.set_subject(&subject);
         }
         let last = self.text.line_at(self.start + span.end.saturating_sub(1));
-        self.text.add(sighting, node.line..=last);
+        self.text.add(found, node.line..=last);
     }
 
     /// The subject of a `tls_cert_request` in the same file.
@@ -153,7 +169,7 @@ impl Reader<'_, '_> {
             sans: sans
                 .into_iter()
                 .collect::<Option<Vec<_>>>()
-                .map(|all| all.concat()),
+                .map(|lists| lists.concat()),
         })
     }
 
@@ -233,7 +249,7 @@ fn text_of(template: &Template) -> Value {
     let pieces = (template.iter()).map(|piece| {
         piece
             .as_literal()
-            .map_or(computed.as_str(), |it| it.as_str())
+            .map_or(computed.as_str(), |literal| literal.as_str())
     });
     Value::string(&pieces.collect::<String>())
 }

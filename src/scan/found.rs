@@ -1,4 +1,4 @@
-//! A place where a request is made, and as much of the request as the place shows.
+//! A request that was found in a file, as far as the file shows it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,9 +8,9 @@ use super::tree::UNKNOWN;
 use crate::model::{Api, Minor, Outcome, Request};
 use crate::rules::Field;
 
-/// One request of the user's, and what is wrong with it.
+/// A request in one of the user's files, and what is wrong with it.
 #[derive(Clone, Debug)]
-pub(crate) struct Sighting {
+pub(crate) struct FoundRequest {
     pub(crate) file: String,
     /// Where the object starts.
     pub(crate) line: usize,
@@ -21,28 +21,30 @@ pub(crate) struct Sighting {
     /// The name under which it would be created, if that is known.
     pub(crate) exact_name: Option<String>,
     pub(crate) form: Form,
-    /// Of a list that is among the `unknown`, the members that are known.
+    /// What is known of the request. If a list such as the usages is `unknown`, this still has those
+    /// of its members that are known.
     pub(crate) request: Request,
+    /// The properties that are filled in at run time.
     pub(crate) unknown: BTreeSet<Property>,
     /// The DER of its SubjectPublicKeyInfo.
     pub(crate) public_key: Option<Vec<u8>>,
     /// Who sent it, where a server recorded that.
     pub(crate) username: Option<String>,
-    /// A stored object has its certificate.
+    /// It comes from a dump, and has a certificate there.
     pub(crate) was_issued: bool,
     pub(crate) client: Option<Client>,
     /// Mistakes that keep it from being created, whatever it asks for.
     pub(crate) refusals: Vec<Refusal>,
     /// Mistakes that may be why a rule about that field applies.
-    pub(crate) hints: BTreeMap<Field, Note>,
+    pub(crate) hints: BTreeMap<Field, Problem>,
     /// Mistakes that a server lets pass.
-    pub(crate) warnings: Vec<Note>,
+    pub(crate) warnings: Vec<Problem>,
     /// What a template's conditions can make of it, if that is more than one request. Each comes
     /// with the first lines of the branches that it keeps.
     pub(crate) renderings: Vec<(Vec<usize>, Self)>,
     /// The line of a condition around it that looks at the cluster's version.
-    pub(crate) guard: Option<usize>,
-    /// A comment says that it is not to count.
+    pub(crate) version_guard: Option<usize>,
+    /// It has a `csrprobe:ignore` comment.
     pub(crate) is_ignored: bool,
     pub(super) lines: BTreeMap<Field, usize>,
 }
@@ -57,10 +59,10 @@ pub(crate) enum Form {
     Terraform,
     /// A server recorded it, in an object or an audit event.
     Recorded,
-    /// Only the API version can be judged. The note says why.
-    Partial(Note),
+    /// Only the API version can be judged. The problem says why.
+    Partial(Problem),
     /// A client that reads or approves requests, and creates none.
-    Reader,
+    ReadOnlyClient,
 }
 
 /// A property of a request that may be known only at run time.
@@ -89,22 +91,22 @@ pub(crate) struct Client {
 
 /// Something noticed on one line: the id of a cause, and the values that its words take.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Note {
+pub(crate) struct Problem {
     pub(crate) line: usize,
     pub(crate) cause: &'static str,
     pub(crate) values: Vec<(&'static str, String)>,
 }
 
-/// A mistake for which servers turn the object away.
+/// A mistake for which the API server refuses the object.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Refusal {
-    /// The first version that minds.
+    /// The first version that refuses it.
     pub(crate) since: Minor,
     pub(crate) outcome: Outcome,
-    pub(crate) note: Note,
+    pub(crate) problem: Problem,
 }
 
-impl Sighting {
+impl FoundRequest {
     pub(super) fn new(file: &str, line: usize, form: Form) -> Self {
         Self {
             file: file.to_owned(),
@@ -127,17 +129,17 @@ impl Sighting {
             hints: BTreeMap::new(),
             warnings: Vec::new(),
             renderings: Vec::new(),
-            guard: None,
+            version_guard: None,
             is_ignored: false,
             lines: BTreeMap::new(),
         }
     }
 
     /// A place that shows the API version at most.
-    pub(super) fn partial(file: &str, api: Option<Api>, why: Note) -> Self {
-        let mut sighting = Self::new(file, why.line, Form::Partial(why));
-        sighting.set_api(api);
-        sighting
+    pub(super) fn partial(file: &str, api: Option<Api>, why: Problem) -> Self {
+        let mut found = Self::new(file, why.line, Form::Partial(why));
+        found.set_api(api);
+        found
     }
 
     /// The line of a field, or of what should hold it.
@@ -165,10 +167,10 @@ impl Sighting {
         self.request.common_name = name.replace(UNKNOWN, "x");
         self.set_known(Property::CommonName, !could_be_a_node);
 
-        let all = &subject.organizations;
-        let known = all.iter().filter(|group| !group.contains(UNKNOWN));
+        let groups = &subject.organizations;
+        let known = groups.iter().filter(|group| !group.contains(UNKNOWN));
         self.request.organizations = known.cloned().collect();
-        let are_all_known = self.request.organizations.len() == all.len();
+        let are_all_known = self.request.organizations.len() == groups.len();
         self.set_known(Property::Organizations, are_all_known);
 
         let sans = subject.sans.iter().flatten();
@@ -177,21 +179,22 @@ impl Sighting {
     }
 
     pub(super) fn set_known(&mut self, property: Property, is_known: bool) {
-        match is_known {
-            true => self.unknown.remove(&property),
-            false => self.unknown.insert(property),
-        };
+        if is_known {
+            self.unknown.remove(&property);
+        } else {
+            self.unknown.insert(property);
+        }
     }
 
-    pub(super) fn refuse(&mut self, note: Note) {
-        self.refuse_since(0, note);
+    pub(super) fn refuse(&mut self, problem: Problem) {
+        self.refuse_since(0, problem);
     }
 
-    pub(super) fn refuse_since(&mut self, minor: u32, note: Note) {
+    pub(super) fn refuse_since(&mut self, minor: u32, problem: Problem) {
         self.refusals.push(Refusal {
             since: Minor(minor),
             outcome: Outcome::Rejected,
-            note,
+            problem,
         });
     }
 }
@@ -205,7 +208,7 @@ pub(super) struct Subject {
     pub(super) sans: Option<Vec<String>>,
 }
 
-impl Note {
+impl Problem {
     pub(crate) fn new(line: usize, cause: &'static str) -> Self {
         let values = Vec::new();
         Self {

@@ -1,4 +1,5 @@
-//! The predictor against real servers: each gets the very text that the reader gets, and approval.
+//! Compares `check` with real servers. Each server is sent the same text that `check` reads, and
+//! the request is approved.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -7,13 +8,13 @@ use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 use strum::VariantArray;
 
-use super::{Against, predict};
+use crate::check::{Against, predict};
 use crate::cluster::connection::Connection;
 use crate::cluster::{Client, Limits};
 use crate::harness::LocalCluster;
 use crate::model::{Api, Defect, KeyType, Minor, Outcome, Request, USAGES, signer};
 use crate::pki;
-use crate::scan::samples::{self, read_one};
+use crate::scan::tests::samples::{self, read_one};
 use crate::suite::Catalog;
 
 const GENERATED: usize = 400;
@@ -187,7 +188,7 @@ fn change(request: &mut Request, random: &mut fastrand::Rng) {
         "email:a@a.invalid",
         "uri:spiffe://a.invalid/b",
     ];
-    let mut pick = |all: &[&str]| (*random.choice(all).unwrap()).to_owned();
+    let mut pick = |choices: &[&str]| (*random.choice(choices).unwrap()).to_owned();
     let (signer, built_in, name) = (pick(&SIGNERS), pick(&signer::BUILT_IN), pick(&NAMES));
     let (group, san, usage) = (pick(&GROUPS), pick(&SANS), pick(&USAGES));
     let common = pick(&[
@@ -209,8 +210,8 @@ fn change(request: &mut Request, random: &mut fastrand::Rng) {
         11 => request.sans.clear(),
         12 => usages.push(usage),
         13 => usages.push(common),
-        14 => usages.retain(|own| *own != common),
-        15 => usages.retain(|own| own != "key encipherment"),
+        14 => usages.retain(|usage| *usage != common),
+        15 => usages.retain(|usage| usage != "key encipherment"),
         16 => request.lifetime_seconds = random.choice([-5, 1, 599, 600, 7200, i32::MAX.into()]),
         17 => {
             (request.ca, request.key) = (

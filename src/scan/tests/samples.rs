@@ -3,9 +3,9 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::file::{File, Format};
-use super::{Bare, Sighting};
 use crate::model::Outcome::{self, Issued, Rejected};
+use crate::scan::formats::{InputFile, reader_for};
+use crate::scan::{Bare, FoundRequest};
 
 pub(crate) const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 
@@ -24,23 +24,29 @@ pub(crate) fn fixture(name: &str) -> String {
 }
 
 /// Reads `text` as a file that the user has named.
-pub(crate) fn parse(name: &str, text: &str, bare: Option<&Bare>) -> Result<Vec<Sighting>, String> {
+pub(crate) fn parse(
+    name: &str,
+    text: &str,
+    bare: Option<&Bare>,
+) -> Result<Vec<FoundRequest>, String> {
     let path = std::path::Path::new(name);
-    let file = File {
+    let file = InputFile {
         path,
         name,
-        format: Format::of(path),
+        text,
         is_named: true,
         bare,
     };
-    let found = file.read(text).map(|found| found.sightings);
-    found.map_err(|error| format!("{name}:{}: {}", error.line, error.cause))
+    let requests = reader_for(path)
+        .read(&file)
+        .map(|contents| contents.requests);
+    requests.map_err(|error| format!("{name}:{error}"))
 }
 
-pub(crate) fn read_one(text: &str) -> Sighting {
-    let mut found = parse("in.yaml", text, None).unwrap();
-    assert_eq!(found.len(), 1, "{text}");
-    found.remove(0)
+pub(crate) fn read_one(text: &str) -> FoundRequest {
+    let mut requests = parse("in.yaml", text, None).unwrap();
+    assert_eq!(requests.len(), 1, "{text}");
+    requests.remove(0)
 }
 
 pub(crate) fn base64(bytes: impl AsRef<[u8]>) -> String {
@@ -75,24 +81,24 @@ pub(crate) fn all() -> Vec<Sample> {
         edits: Vec<(String, String, Outcome, String)>,
     }
     let Listed { requests, edits } = toml::from_str(&fixture("samples.toml")).unwrap();
-    let mut all = encodings();
-    all.extend(armour());
+    let mut samples = encodings();
+    samples.extend(armour());
     for (name, outcome, says) in requests {
         let text = manifest(&base64(fixture(&format!("requests/{name}"))));
-        all.push(sample(&name, text, outcome, says.leak()));
+        samples.push(sample(&name, text, outcome, says.leak()));
     }
     for (old, new, outcome, says) in edits {
         let new = new
             .strip_prefix('+')
             .map_or(new.clone(), |more| format!("{old}{more}"));
-        all.push(sample(
+        samples.push(sample(
             &new,
             sound().replacen(&old, &new, 1),
             outcome,
             says.leak(),
         ));
     }
-    all
+    samples
 }
 
 fn sample(what: &str, text: String, outcome: Outcome, says: &'static str) -> Sample {

@@ -2,11 +2,29 @@
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
-/// What stands for a line that is no code. It ends any object.
-pub(super) const PROSE: &str = "```";
+use super::reader::{Contents, FileName, InputFile, Reader, Surroundings};
+use super::terraform;
+use crate::scan::error::ParseError;
+use crate::scan::text::{FileText, PROSE};
+
+pub(super) struct Markdown;
+
+impl Reader for Markdown {
+    fn accepts(&self, name: &FileName) -> bool {
+        name.has_extension(&["md", "markdown", "mdx"])
+    }
+
+    fn read(&self, file: &InputFile) -> Result<Contents, ParseError> {
+        let whole = file.normalized();
+        let code = code_of(&whole);
+        let mut text = FileText::new(file.name, &code, &whole);
+        terraform::read_hcl(&mut text);
+        Ok(file.search_rest(text, Surroundings::Commands, None))
+    }
+}
 
 /// The code of `text`, each line at its own number and without its list's or quotation's margin.
-pub(super) fn code_of(text: &str) -> String {
+fn code_of(text: &str) -> String {
     let mut lines: Vec<Option<String>> = vec![None; text.split('\n').count()];
     let (mut is_code, mut line, mut counted) = (false, 0, 0);
     for (event, range) in Parser::new(text).into_offset_iter() {
@@ -17,8 +35,8 @@ pub(super) fn code_of(text: &str) -> String {
                 let start = range.start.max(counted);
                 line += text[counted..start].matches('\n').count();
                 counted = start;
-                for (own, piece) in lines.iter_mut().skip(line).zip(code.lines()) {
-                    own.get_or_insert_default().push_str(piece);
+                for (code_line, piece) in lines.iter_mut().skip(line).zip(code.lines()) {
+                    code_line.get_or_insert_default().push_str(piece);
                 }
             }
             _ => {}
