@@ -87,9 +87,10 @@ mod page {
     /// the page's own thread, which a busy machine disturbs less.
     fn filter_times(browser: &mut Chromium) -> Vec<(f64, f64)> {
         let set = FILTERS.iter().flat_map(|(name, value)| {
-            [value, ""].map(|value| format!("const it = form.{name}; it.value = '{value}'"))
+            [value, ""]
+                .map(|value| format!("const control = form.{name}; control.value = '{value}'"))
         });
-        let toggle = "const it = form.differ; it.checked = !it.checked".to_owned();
+        let toggle = "const control = form.differ; control.checked = !control.checked".to_owned();
         let changes: Vec<_> = set.chain([toggle.clone(), toggle]).collect();
         let time = |change: &String| {
             let script = format!(
@@ -97,7 +98,7 @@ mod page {
                     const form = document.getElementById('filters').elements;
                     {change};
                     const start = performance.now();
-                    it.dispatchEvent(new Event('input', {{ bubbles: true }}));
+                    control.dispatchEvent(new Event('input', {{ bubbles: true }}));
                     await new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)));
                     return performance.now() - start;
                 }})()"

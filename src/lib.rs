@@ -35,6 +35,7 @@ mod runner;
 mod scan;
 mod suite;
 mod table;
+mod verify;
 mod who_can;
 
 /// The whole command-line program, for the binary.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// The modules that use no disk, network or clock.
-const PURE: [&str; 12] = [
+const PURE: [&str; 13] = [
     "access",
     "assessment",
     "causes",
@@ -16,6 +16,7 @@ const PURE: [&str; 12] = [
     "explain",
     "who_can",
     "table",
+    "verify",
     "render",
 ];
 

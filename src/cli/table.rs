@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use super::exit::{Done, Failure};
 use super::options::CaseFiles;
 use super::output::{OutputFile, make_folder};
-use crate::judge::Status;
-use crate::render::table::{badge, csv, html, json, markdown};
+use crate::assessment::Status;
+use crate::render::table::{badge, brief, csv, html, json, markdown};
 use crate::report::Report;
-use crate::suite::Catalog;
-use crate::table::Table;
+use crate::table::{Options, Table};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -60,15 +59,20 @@ pub(super) fn main(args: &Args) -> Done {
         );
         return Err(Failure::usage(cause));
     }
-    let table = table(&read_all(&files)?, &catalog, args)?;
+    let options = Options {
+        only_reports: args.only_reports,
+        // Badges are named after the whole table's columns, and it takes every case to find those.
+        only_purposes: args.brief.is_some() && args.badges.is_none(),
+    };
+    let table = Table::new(&read_all(&files)?, &catalog, options).map_err(Failure::usage)?;
     if let Some(folder) = &args.badges {
         write_badges(&table, folder)?;
     }
     out.write(&match (args.format, &args.brief) {
-        (Format::Markdown, Some(link)) => markdown::brief(&table, link),
-        (Format::Markdown, None) => markdown::whole(&table),
+        (Format::Markdown, Some(link)) => brief::markdown(&table, link),
+        (Format::Markdown, None) => markdown::document(&table),
         (Format::Html, _) => html::page(&table),
-        (Format::Csv, _) => csv::rows(&table),
+        (Format::Csv, _) => csv::records(&table),
         (Format::Json, _) => json::document(&table),
     })?;
     Ok(Status::Passed)
@@ -78,9 +82,10 @@ pub(super) fn main(args: &Args) -> Done {
 pub(super) fn report_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
     let mut files = Vec::new();
     for path in paths {
-        let found = match path.is_dir() {
-            true => crate::input::files_in(path, &["json"]).map_err(Failure::usage)?,
-            false => vec![path.clone()],
+        let found = if path.is_dir() {
+            crate::input::files_in(path, &["json"]).map_err(Failure::usage)?
+        } else {
+            vec![path.clone()]
         };
         if found.is_empty() {
             return Err(Failure::usage(format!(
@@ -95,6 +100,7 @@ pub(super) fn report_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
     Ok(files)
 }
 
+/// A path that is the same however the file was named.
 fn identity(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
@@ -115,24 +121,12 @@ fn read_all(files: &[PathBuf]) -> Result<Vec<Report>, Failure> {
     }
 }
 
-fn table(reports: &[Report], catalog: &Catalog, args: &Args) -> Result<Table, Failure> {
-    let asked = catalog.candidates().map_err(Failure::usage)?;
-    if args.only_reports {
-        return Ok(Table::of_reports_alone(reports, asked, catalog));
-    }
-    let standard = Catalog::built_in().standard().map_err(Failure::usage)?;
-    Ok(match (&args.brief, &args.badges) {
-        (Some(_), None) => Table::in_brief(reports, &standard, asked, catalog),
-        _ => Table::of(reports, &standard, asked, catalog),
-    })
-}
-
 fn write_badges(table: &Table, folder: &Path) -> Result<(), Failure> {
     make_folder(folder)?;
-    table
-        .badges
-        .iter()
-        .try_for_each(|own| OutputFile::check(&folder.join(&own.file))?.write(&badge::svg(own)))
+    for badge in &table.badges {
+        OutputFile::check(&folder.join(&badge.file))?.write(&badge::svg(badge))?;
+    }
+    Ok(())
 }
 
 fn link(text: &str) -> Result<String, String> {

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use super::exit::{Done, Failure};
 use super::output::print;
 use super::table::report_files;
-use crate::judge::Status;
+use crate::assessment::{Assessment, Finding, Status, Subject};
 use crate::model::words;
 use crate::report::{self, Report};
 use crate::suite::{Catalog, Standard};
-use crate::table::verify::{self, Problem};
+use crate::verify::{self, Checks, ReportFile};
 
-/// The most problems that are listed for one report.
-const MAX_PROBLEMS: usize = 20;
+/// The most findings that are listed for one report.
+const MAX_FINDINGS: usize = 20;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -27,53 +27,57 @@ pub(super) struct Args {
 pub(super) fn main(args: &Args) -> Done {
     let standard = Catalog::built_in().standard().map_err(Failure::usage)?;
     let files = report_files(&args.reports)?;
-    let (mut unfit, mut errors) = (0, Vec::new());
+    let (mut statuses, mut errors) = (Vec::new(), Vec::new());
     for file in &files {
-        match problems(file, args, &standard) {
-            Ok(problems) if problems.is_empty() => {}
-            Ok(problems) => {
-                unfit += 1;
-                print(&listed(file, &problems))?;
+        match assess(file, args, &standard) {
+            Ok(assessment) => {
+                print(&listed(file, &assessment.findings))?;
+                statuses.push(assessment.status());
             }
-            Err(error) => errors.push(error),
+            Err(failure) => errors.push(failure.message().to_owned()),
         }
     }
     if !errors.is_empty() {
         return Err(Failure::usage(errors.join("\nerror: ")));
     }
     let reports = words::count(files.len(), "report");
-    match unfit {
-        0 => print(&format!("{reports} fit to publish\n")).map(|()| Status::Passed),
-        _ => print(&format!("{unfit} of {reports} not fit to publish\n")).map(|()| Status::Failed),
+    let unfit = statuses.iter().filter(|status| **status != Status::Passed);
+    match unfit.count() {
+        0 => print(&format!("{reports} fit to publish\n"))?,
+        unfit => print(&format!("{unfit} of {reports} not fit to publish\n"))?,
     }
+    Ok(statuses.into_iter().max().unwrap_or(Status::Unknown))
 }
 
-/// Only a report that was found in a folder has a place to keep to.
-fn problems(file: &Path, args: &Args, standard: &Standard) -> Result<Vec<Problem>, String> {
-    let text = crate::input::read_text(file, report::LARGEST).map_err(|error| error.to_string())?;
-    let report =
-        Report::from_json(&text).map_err(|cause| format!("{}: {cause}", file.display()))?;
-    let place = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
-    let misplaced = verify::misplaced(&place, &report)
-        .filter(|_| !args.reports.iter().any(|named| named == file));
-    let others = verify::problems(&text, &report, standard, Catalog::built_in());
-    let rules = (!args.skip_rules).then(|| verify::contradictions(&report, Catalog::built_in()));
-    let rules = rules.into_iter().flatten();
-    Ok(misplaced.into_iter().chain(others).chain(rules).collect())
-}
-
-fn listed(file: &Path, problems: &[Problem]) -> String {
-    let file = words::one_line(&file.display().to_string());
-    let line = |problem: &Problem| match problem.line {
-        Some(line) => format!("{file}:{line}: {}\n", problem.cause),
-        None => format!("{file}: {}\n", problem.cause),
+fn assess(file: &Path, args: &Args, standard: &Standard) -> Result<Assessment<()>, Failure> {
+    let text = crate::input::read_text(file, report::LARGEST).map_err(Failure::usage)?;
+    let report = Report::from_json(&text)
+        .map_err(|error| Failure::usage(format!("{}: {error}", file.display())))?;
+    let checks = Checks {
+        // A report that is named on the command line may lie anywhere.
+        location: !args.reports.iter().any(|named| named == file),
+        rules: !args.skip_rules,
     };
-    let more = problems.len().saturating_sub(MAX_PROBLEMS);
-    let more = (more > 0).then(|| format!("{file}: and {more} more\n"));
-    problems
-        .iter()
-        .take(MAX_PROBLEMS)
-        .map(line)
-        .chain(more)
-        .collect()
+    let file = ReportFile {
+        path: &std::path::absolute(file).unwrap_or_else(|_| file.to_owned()),
+        text: &text,
+        report: &report,
+    };
+    Ok(verify::assess(&file, checks, standard, Catalog::built_in()))
+}
+
+fn listed(file: &Path, findings: &[Finding<()>]) -> String {
+    let file = words::one_line(&file.display().to_string());
+    let mut text = String::new();
+    for finding in findings.iter().take(MAX_FINDINGS) {
+        let message = finding.cause.text();
+        text += &match finding.subject {
+            Subject::Place { line, .. } => format!("{file}:{line}: {message}\n"),
+            _ => format!("{file}: {message}\n"),
+        };
+    }
+    if findings.len() > MAX_FINDINGS {
+        text += &format!("{file}: and {} more\n", findings.len() - MAX_FINDINGS);
+    }
+    text
 }

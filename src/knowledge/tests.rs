@@ -10,7 +10,7 @@ use crate::report::tests::report_of;
 use crate::report::{CaseResult, Report};
 use crate::scan::tests::samples::{read_one, sound};
 use crate::suite::Catalog;
-use crate::table::Table;
+use crate::table::{Options, Table};
 
 /// A report of most of the cases that purposes name, with facts picked by `random`.
 fn report(random: &mut fastrand::Rng) -> Report {
@@ -77,15 +77,11 @@ fn show_table_diff_and_check_agree_on_every_purpose() {
             ..report(&mut random)
         })
         .collect();
-    let table = Table::of(
-        &reports,
-        &catalog.standard().unwrap(),
-        catalog.candidates().unwrap(),
-        catalog,
-    );
+    let table = Table::new(&reports, catalog, Options::default()).unwrap();
     let mut seen = std::collections::HashSet::new();
     for (old, new) in std::iter::zip(&reports, &reports[1..]) {
         let column = table
+            .clusters
             .columns
             .iter()
             .find(|column| Some(&column.name) == new.label.as_ref());
@@ -94,7 +90,7 @@ fn show_table_diff_and_check_agree_on_every_purpose() {
         for (row, purpose) in catalog.purposes.iter().enumerate() {
             let [was, is] = [&before, &after]
                 .map(|all| all.iter().find(|one| one.purpose.name == purpose.name));
-            let cell = table.answer(column.unwrap(), row);
+            let cell = table.clusters.answer(column.unwrap(), row);
             let in_table = (cell.evidence != Evidence::NoData).then_some(cell.support);
             let supports = (was.map(|was| was.support), is.map(|is| is.support));
             assert_eq!(in_table, supports.1, "{}", purpose.name);

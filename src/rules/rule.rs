@@ -98,6 +98,16 @@ impl Grade {
             Self::UserReport => "a user's report",
         }
     }
+
+    /// Whose word the source is. The table puts it after "documented", so it must say more than that.
+    pub(crate) fn authority(self) -> &'static str {
+        match self {
+            Self::SourceCode => "the makers' code",
+            Self::Documentation => "the makers' manual",
+            Self::Maintainer => "a maintainer's word",
+            Self::UserReport => "a user's report",
+        }
+    }
 }
 
 /// The rules that match one request, in order. For each fact the first that states it wins.

@@ -9,6 +9,7 @@ mod select;
 mod size;
 
 pub(crate) use catalog::Catalog;
+pub(crate) use error::SuiteError;
 pub(crate) use file::read_rules;
 pub(crate) use purpose::{Candidate, Needs, Purpose};
 pub(crate) use select::{Selection, Standard};

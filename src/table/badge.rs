@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use strum::VariantArray;
 
-use super::column::{Column, Pools, slug, unique};
-use super::controllers::{Controller, Grid};
-use crate::knowledge::{Support, lookup};
-use crate::model::{CaseRequest, Evidence, Outcome, Profile, words};
+use super::grid::{Column, Grid, unique_slug};
+use crate::knowledge::Support;
+use crate::knowledge::prediction::{Source, predict};
+use crate::model::{Case, Evidence, Outcome, Profile, words};
 use crate::suite::{Candidate, Catalog, Purpose};
 
 /// The words of one column's badge.
@@ -15,7 +15,7 @@ use crate::suite::{Candidate, Catalog, Purpose};
 pub(crate) struct Badge {
     /// The id of its column.
     pub(crate) column: String,
-    /// Unlike every other's. It has only `a-z`, digits, dots and hyphens.
+    /// A unique file name, which has only `a-z`, digits, dots and hyphens.
     pub(crate) file: String,
     /// `k3s 1.35 certificates`.
     pub(crate) subject: String,
@@ -25,110 +25,124 @@ pub(crate) struct Badge {
     pub(crate) basis: String,
     pub(crate) evidence: Evidence,
     pub(crate) incomplete: bool,
-    /// What is counted, or which program was tested and how; a line each.
+    /// A line for each answer that is counted, or for which program was tested and how.
     pub(crate) details: Vec<String>,
 }
 
-/// One for each column of either table. `asked` are the cases that purposes name.
-pub(super) fn all(
-    columns: &[Column],
-    grids: &[Grid],
-    pools: &Pools,
-    asked: &[CaseRequest],
+/// A badge for each column of each grid. `candidates` are the cases that purposes name.
+pub(super) fn badges(
+    clusters: &Grid,
+    controllers: &[(Profile, Grid)],
+    candidates: &[Case],
     catalog: &Catalog,
 ) -> Vec<Badge> {
-    let of_cluster = |column| Badge::of_cluster(column, pools, asked, catalog);
-    let mut badges: Vec<_> = columns.iter().map(of_cluster).collect();
-    let mut taken: HashSet<_> = columns.iter().map(|column| column.id.clone()).collect();
-    for grid in grids {
-        let of_controller = |column| Badge::of_controller(column, grid.profile, &mut taken);
-        badges.extend(grid.columns.iter().map(of_controller));
+    let mut badges = Vec::new();
+    let mut taken = HashSet::new();
+    for column in &clusters.columns {
+        taken.insert(column.id.clone());
+        badges.push(Badge::of_cluster(clusters, column, candidates, catalog));
+    }
+    for (profile, grid) in controllers {
+        for column in &grid.columns {
+            badges.extend(Badge::of_controller(column, *profile, &mut taken));
+        }
     }
     badges
 }
 
 impl Badge {
-    fn of_cluster(
-        column: &Column,
-        pools: &Pools,
-        asked: &[CaseRequest],
-        catalog: &Catalog,
-    ) -> Self {
-        let counts =
-            |purpose: &Purpose| !purpose.is_workload && !is_gone(purpose, column, asked, catalog);
-        let answer = |(purpose, index): (&Purpose, &usize)| {
-            let answer = &pools.answers[*index];
-            // The badge names one kind of evidence, and must not lend it to another.
-            let support = match answer.evidence == column.evidence {
-                true => answer.support,
-                false => Support::Unknown,
-            };
-            counts(purpose).then(|| (words::one_line(&purpose.title), support))
-        };
-        let answers: Vec<_> = std::iter::zip(&catalog.purposes, &column.answers)
-            .filter_map(answer)
-            .collect();
-        let tally = Support::VARIANTS.iter().filter_map(|support| {
-            let count = answers.iter().filter(|(_, own)| own == support).count();
-            (count > 0).then(|| format!("{count} {support}"))
-        });
-        let line = |(title, support): &(String, Support)| format!("{title}: {support}");
-        Self {
-            column: column.id.clone(),
-            file: format!("{}.svg", column.id),
-            subject: format!("{} {} certificates", column.name, column.versions),
-            tally: tally.collect::<Vec<_>>().join(", "),
-            basis: basis(column.evidence, column.date.as_deref(), &column.gaps),
-            evidence: column.evidence,
-            incomplete: !column.gaps.is_empty(),
-            details: answers.iter().map(line).collect(),
-        }
+    /// All that its picture says, as text.
+    pub(crate) fn text(&self) -> String {
+        format!("{}: {} ({})", self.subject, self.tally, self.basis)
     }
 
-    /// Its file goes by its name, since its id changes when another report is added.
-    fn of_controller(column: &Controller, profile: Profile, taken: &mut HashSet<String>) -> Self {
+    /// It counts the purposes, but neither the workloads nor an API that the version lacks.
+    fn of_cluster(grid: &Grid, column: &Column, candidates: &[Case], catalog: &Catalog) -> Self {
+        let mut supports = Vec::new();
+        let mut details = Vec::new();
+        for (row, purpose) in catalog.purposes.iter().enumerate() {
+            if purpose.is_workload || needs_missing_api(purpose, column, candidates, catalog) {
+                continue;
+            }
+            // The badge names one kind of evidence, so it cannot count an answer of another kind.
+            let answer = grid.answer(column, row);
+            let support = if answer.evidence == column.evidence {
+                answer.support
+            } else {
+                Support::Unknown
+            };
+            supports.push(support);
+            details.push(format!("{}: {support}", words::one_line(&purpose.title)));
+        }
+        let tally = Support::VARIANTS.iter().filter_map(|support| {
+            let count = supports.iter().filter(|other| *other == support).count();
+            (count > 0).then(|| format!("{count} {support}"))
+        });
+        let tally = tally.collect::<Vec<_>>().join(", ");
+        let subject = format!("{} {} certificates", column.name, column.versions);
+        Self::new(column, &column.id, subject, tally, details)
+    }
+
+    /// Its file is named after the column's name, since the id changes when a report is added.
+    fn of_controller(
+        column: &Column,
+        profile: Profile,
+        taken: &mut HashSet<String>,
+    ) -> Option<Self> {
+        let verdict = column.controller.as_ref()?.verdict.clone();
         let role = match profile {
             Profile::Approver => "approver",
             Profile::Signer => "signer",
             Profile::Pods => "pod signer",
         };
-        let stem = unique(slug(&format!("{role} {}", column.name)), taken);
+        let stem = unique_slug(&format!("{role} {}", column.name), taken);
+        let subject = format!("{} as {role}", column.name);
+        let details = column.origin.iter().chain(&column.deviations).cloned();
+        Some(Self::new(
+            column,
+            &stem,
+            subject,
+            verdict,
+            details.collect(),
+        ))
+    }
+
+    fn new(
+        column: &Column,
+        file_stem: &str,
+        subject: String,
+        tally: String,
+        details: Vec<String>,
+    ) -> Self {
+        let (evidence, incomplete) = (column.evidence, !column.gaps.is_empty());
+        let basis = match &column.date {
+            None => format!("{evidence}, not measured"),
+            Some(date) if incomplete => format!("{evidence} {date}, incomplete"),
+            Some(date) => format!("{evidence} {date}"),
+        };
         Self {
             column: column.id.clone(),
-            file: format!("{stem}.svg"),
-            subject: format!("{} as {role}", column.name),
-            tally: column.verdict.clone(),
-            basis: basis(column.evidence, Some(&column.date), &column.gaps),
-            evidence: column.evidence,
-            incomplete: !column.gaps.is_empty(),
-            details: column
-                .origin
-                .iter()
-                .chain(&column.deviations)
-                .cloned()
-                .collect(),
+            file: format!("{file_stem}.svg"),
+            subject,
+            tally,
+            basis,
+            evidence,
+            incomplete,
+            details,
         }
-    }
-
-    /// All that its picture says, as text.
-    pub(crate) fn text(&self) -> String {
-        format!("{}: {} ({})", self.subject, self.tally, self.basis)
-    }
-}
-
-fn basis(evidence: Evidence, date: Option<&str>, gaps: &[String]) -> String {
-    match (date, gaps) {
-        (None, _) => format!("{evidence}, not measured"),
-        (Some(date), []) => format!("{evidence} {date}"),
-        (Some(date), _) => format!("{evidence} {date}, incomplete"),
     }
 }
 
 /// Whether no cluster of the column's version serves the API that the purpose needs.
-fn is_gone(purpose: &Purpose, column: &Column, asked: &[CaseRequest], catalog: &Catalog) -> bool {
-    let case = |candidate: &Candidate| asked.iter().find(|case| case.id == candidate.id());
+fn needs_missing_api(
+    purpose: &Purpose,
+    column: &Column,
+    candidates: &[Case],
+    catalog: &Catalog,
+) -> bool {
+    let case = |candidate: &Candidate| candidates.iter().find(|case| case.id == candidate.id());
     purpose.candidates.iter().filter_map(case).all(|case| {
-        let rules = lookup::documented(catalog, None, &case.request, column.minors[0]);
-        matches!(rules.outcome(), Some(([Outcome::Unavailable], _)))
+        let source = Source::AnyCluster(catalog, column.minors[0]);
+        predict(&case.request, source).outcomes() == [Outcome::Unavailable]
     })
 }

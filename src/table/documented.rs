@@ -1,49 +1,56 @@
 //! The columns of documented distributions.
+//!
+//! Asking the rules about every case on every version of every distribution would be slow, and most
+//! of the answers would repeat. Two shortcuts give the same result:
+//!
+//! - The version alone decides many cases, such as those in a removed API. Their cells are worked
+//!   out once for each version, and shared by all distributions.
+//! - A cell can change only in a version where a rule that matches its request starts or ends. If a
+//!   distribution's only dated rule has `since = "1.22"`, its cells are worked out for the oldest
+//!   version, and on 1.22 again only for the requests that this rule matches.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::cell::Cell;
-use super::column::{CaseRow, Column, ELSEWHERE, Home, NO_DATA, Pools};
-use super::overview::version_ranges;
-use super::turns::Turns;
-use crate::knowledge::{Answer, Known, Observation, diagnosis, fitness, lookup};
-use crate::model::{Evidence, Minor, Outcome, Request};
+use super::grid::{CaseRow, Cell, CellStore, Column, NO_DATA, SectionKey, YOUR_CONTEXT};
+use super::layout::version_ranges;
+use crate::causes::Cause;
+use crate::knowledge::prediction::{Source, predict};
+use crate::knowledge::{Answer, Observation, fitness};
+use crate::model::{Case, Evidence, Minor, Outcome, Request};
 use crate::rules::{Distribution, NEWEST, OLDEST, Rule, Scope};
 use crate::suite::{Candidate, Catalog, Purpose};
 
-/// A column for each distribution and each run of versions in which its rules say the same.
-pub(super) fn columns(catalog: &Catalog, rows: &[CaseRow], pools: &mut Pools) -> Vec<Column> {
+/// A column for each distribution and each range of versions in which its rules say the same.
+/// `candidates` are the cases that purposes name.
+pub(super) fn columns(
+    rows: &[CaseRow],
+    candidates: &[Case],
+    catalog: &Catalog,
+    store: &mut CellStore,
+) -> Vec<Column> {
+    let mut builder = Builder {
+        rows,
+        candidates,
+        catalog,
+        store,
+    };
+    let by_version = builder.cells_by_version();
     let mut columns = Vec::<Column>::new();
-    // Most rows are settled by the version alone, and so alike for every distribution.
-    let by_version = settled(catalog, rows, pools);
     for distribution in &catalog.distributions {
-        let starts = turning_points(distribution.rules.iter());
         let (mut cells, mut answers) = (Vec::new(), Vec::new());
-        for (index, &first) in starts.iter().enumerate() {
-            let end = starts.get(index + 1).map_or(NEWEST.0 + 1, |next| next.0);
-            let minors = (first.0..end).map(Minor).collect();
-            let settled = &by_version[&first];
-            cells = cells_from(catalog, distribution, first, rows, settled, &cells, pools);
-            // Nothing is known of the distribution then but its version.
-            if cells == *settled {
+        for minors in stable_ranges(&distribution.rules) {
+            let version = minors[0];
+            let shared = &by_version[&version];
+            cells = builder.cells(distribution, version, shared, &cells);
+            if cells == *shared {
+                // The distribution's rules add nothing on these versions, so they get no column.
                 answers.clear();
                 continue;
             }
-            answers = answers_from(catalog, distribution, first, rows, &answers, pools);
-            let next = column(
-                catalog,
-                distribution,
-                minors,
-                cells.clone(),
-                answers.clone(),
-            );
+            answers = builder.answers(distribution, version, &answers);
+            let next = builder.column(distribution, minors, &cells, &answers);
             match columns.last_mut() {
-                Some(last)
-                    if (&last.home, &last.cells, &last.answers)
-                        == (&next.home, &next.cells, &next.answers) =>
-                {
-                    last.minors.extend(next.minors);
-                }
+                Some(last) if says_the_same(last, &next) => last.minors.extend(next.minors),
                 _ => columns.push(next),
             }
         }
@@ -54,152 +61,198 @@ pub(super) fn columns(catalog: &Catalog, rows: &[CaseRow], pools: &mut Pools) ->
     columns
 }
 
-/// For each version, the cells that follow from it alone.
-fn settled(catalog: &Catalog, rows: &[CaseRow], pools: &mut Pools) -> BTreeMap<Minor, Vec<usize>> {
-    let is_universal = |rule: &&Rule| rule.holds_for == Some(Scope::EveryDistribution);
-    let mut all = BTreeMap::<Minor, Vec<usize>>::new();
-    for version in (OLDEST.0..=NEWEST.0).map(Minor) {
-        let last = Minor(version.0 - 1);
-        let turns = Turns::between(catalog.rules.iter().filter(is_universal), [last, version]);
-        let cell = |(index, CaseRow { request, .. }): (usize, &CaseRow)| match all.get(&last) {
-            Some(before) if !turns.touch(request) => before[index],
-            _ => cell(catalog, None, request, version, pools),
-        };
-        let cells = rows.iter().enumerate().map(cell).collect();
-        all.insert(version, cells);
-    }
-    all
+fn says_the_same(a: &Column, b: &Column) -> bool {
+    a.section == b.section && a.cells == b.cells && a.answers == b.answers
 }
 
-/// The distribution's cells from the version `first` on. `before` are those of the version before,
-/// if there is one.
-fn cells_from(
-    catalog: &Catalog,
-    distribution: &Distribution,
-    first: Minor,
-    rows: &[CaseRow],
-    settled: &[usize],
-    before: &[usize],
-    pools: &mut Pools,
-) -> Vec<usize> {
-    let turns = Turns::between(&distribution.rules, [Minor(first.0 - 1), first]);
-    let cell = |(index, CaseRow { request, .. }): (usize, &CaseRow)| match (
-        settled[index],
-        before.get(index),
-    ) {
-        (NO_DATA, Some(kept)) if !turns.touch(request) => *kept,
-        (NO_DATA, _) => cell(catalog, Some(distribution), request, first, pools),
-        (settled, _) => settled,
-    };
-    rows.iter().enumerate().map(cell).collect()
+/// Splits the known versions into ranges within which none of `rules` starts or ends.
+fn stable_ranges(rules: &[Rule]) -> Vec<Vec<Minor>> {
+    let after = |until: Minor| Minor(until.0.saturating_add(1));
+    let starts: BTreeSet<_> = rules
+        .iter()
+        .flat_map(|rule| [rule.since, rule.until.map(after)])
+        .flatten()
+        .collect();
+    let versions: Vec<_> = (OLDEST.0..=NEWEST.0).map(Minor).collect();
+    let ranges = versions.chunk_by(|_, next| !starts.contains(next));
+    ranges.map(<[Minor]>::to_vec).collect()
 }
 
-/// The same for its answers.
-fn answers_from(
-    catalog: &Catalog,
-    distribution: &Distribution,
-    first: Minor,
-    rows: &[CaseRow],
-    before: &[usize],
-    pools: &mut Pools,
-) -> Vec<usize> {
-    let turns = Turns::between(&distribution.rules, [Minor(first.0 - 1), first]);
-    let asked = catalog.candidates().unwrap_or_default().iter();
-    let touched: Vec<_> = asked.filter(|case| turns.touch(&case.request)).collect();
-    let is_touched = |candidate: &Candidate| touched.iter().any(|case| case.id == candidate.id());
-    let answer = |(index, purpose): (usize, &Purpose)| {
-        if let Some(kept) = before.get(index)
-            && !purpose.candidates.iter().any(is_touched)
-        {
-            return *kept;
+struct Builder<'a> {
+    rows: &'a [CaseRow],
+    candidates: &'a [Case],
+    catalog: &'a Catalog,
+    store: &'a mut CellStore,
+}
+
+impl Builder<'_> {
+    /// For each version, the cells that hold on every distribution. The others are [`NO_DATA`].
+    fn cells_by_version(&mut self) -> BTreeMap<Minor, Vec<usize>> {
+        let is_universal = |rule: &&Rule| rule.holds_for == Some(Scope::EveryDistribution);
+        let mut by_version = BTreeMap::<Minor, Vec<usize>>::new();
+        for version in (OLDEST.0..=NEWEST.0).map(Minor) {
+            let rules = self.catalog.rules.iter().filter(is_universal);
+            let changed = ChangedRules::in_version(rules, version);
+            let previous = by_version.values().next_back();
+            let mut cells = Vec::with_capacity(self.rows.len());
+            for (index, row) in self.rows.iter().enumerate() {
+                cells.push(match previous {
+                    Some(previous) if !changed.affect(&row.request) => previous[index],
+                    _ => self.cell(&row.request, Source::AnyCluster(self.catalog, version)),
+                });
+            }
+            by_version.insert(version, cells);
         }
-        let Some(answer) = Answer::documented(catalog, purpose, distribution, first) else {
+        by_version
+    }
+
+    /// A distribution's cells on `version`. `shared` are those that the version alone decides, and
+    /// `previous` those of the version before, which is empty for the oldest.
+    fn cells(
+        &mut self,
+        distribution: &Distribution,
+        version: Minor,
+        shared: &[usize],
+        previous: &[usize],
+    ) -> Vec<usize> {
+        let changed = ChangedRules::in_version(&distribution.rules, version);
+        let mut cells = Vec::with_capacity(self.rows.len());
+        for (index, row) in self.rows.iter().enumerate() {
+            let cell = if shared[index] != NO_DATA {
+                shared[index]
+            } else if !previous.is_empty() && !changed.affect(&row.request) {
+                previous[index]
+            } else {
+                self.cell(&row.request, Source::Distribution(distribution, version))
+            };
+            cells.push(cell);
+        }
+        cells
+    }
+
+    /// A distribution's answers on `version`. `previous` are those of the version before, or empty.
+    fn answers(
+        &mut self,
+        distribution: &Distribution,
+        version: Minor,
+        previous: &[usize],
+    ) -> Vec<usize> {
+        let changed = ChangedRules::in_version(&distribution.rules, version);
+        let affected: Vec<_> = self
+            .candidates
+            .iter()
+            .filter(|case| changed.affect(&case.request))
+            .collect();
+        let is_affected =
+            |candidate: &Candidate| affected.iter().any(|case| case.id == candidate.id());
+        let mut answers = Vec::new();
+        for (index, purpose) in self.catalog.purposes.iter().enumerate() {
+            answers.push(match previous.get(index) {
+                Some(answer) if !purpose.candidates.iter().any(is_affected) => *answer,
+                _ => self.answer(distribution, purpose, version),
+            });
+        }
+        answers
+    }
+
+    fn answer(&mut self, distribution: &Distribution, purpose: &Purpose, version: Minor) -> usize {
+        let Some(answer) = Answer::documented(self.catalog, purpose, distribution, version) else {
             return NO_DATA;
         };
         let (case, fitness) = answer.deciding();
         let rules = fitness.rules.iter();
-        let reasons = pools.reasons(rules.map(|rule| diagnosis::documented(rule, &case.request)));
-        pools.answer(&answer, rows, reasons, Vec::new())
-    };
-    catalog.purposes.iter().enumerate().map(answer).collect()
-}
+        let causes = rules.map(|rule| Cause::of_rule_for(rule, &case.request));
+        let reasons = self.store.add_reasons(causes);
+        self.store
+            .add_answer(&answer, self.rows, reasons, Vec::new())
+    }
 
-/// The column for versions within which no rule starts or ends.
-fn column(
-    catalog: &Catalog,
-    distribution: &Distribution,
-    minors: Vec<Minor>,
-    cells: Vec<usize>,
-    answers: Vec<usize>,
-) -> Column {
-    let home = Home::Distribution(distribution.name.clone());
-    Column {
-        id: format!("{} documented {}", distribution.name, minors[0]),
-        name: home.title(catalog),
-        versions: String::new(),
-        evidence: Evidence::Documented,
-        server: None,
-        date: None,
-        gaps: Vec::new(),
-        scope: None,
-        origin: None,
-        deviations: Vec::new(),
-        target: ELSEWHERE.to_owned(),
-        reproducible: false,
-        answers,
-        cells,
-        home,
-        minors,
+    fn cell(&mut self, request: &Request, source: Source) -> usize {
+        let prediction = predict(request, source);
+        let (outcomes, Some(rule)) = (prediction.outcomes(), prediction.rule()) else {
+            return NO_DATA;
+        };
+        let mut cell = Cell {
+            evidence: Evidence::Documented,
+            outcomes: outcomes.to_vec(),
+            ..Cell::default()
+        };
+        let mut rules = vec![rule];
+        if outcomes.contains(&Outcome::Issued) {
+            cell.caveat = fitness::caveat_of(&prediction, request);
+            for stated in prediction.certificate(request) {
+                let (observation, rule) = &stated;
+                // That a certificate matches its request goes without saying.
+                if *observation != Observation::Mismatches(Vec::new()) {
+                    cell.facts
+                        .push(fitness::hedged(&fitness::described(&stated), *rule));
+                    rules.extend(*rule);
+                }
+            }
+        }
+        let causes = rules.iter().map(|rule| Cause::of_rule_for(rule, request));
+        cell.reasons = self.store.add_reasons(causes);
+        self.store.add_cell(cell)
+    }
+
+    fn column(
+        &self,
+        distribution: &Distribution,
+        minors: Vec<Minor>,
+        cells: &[usize],
+        answers: &[usize],
+    ) -> Column {
+        let section = SectionKey::Distribution(distribution.name.clone());
+        Column {
+            id: format!("{} documented {}", distribution.name, minors[0]),
+            name: section.title(self.catalog),
+            versions: String::new(),
+            evidence: Evidence::Documented,
+            server: None,
+            date: None,
+            gaps: Vec::new(),
+            scope: None,
+            origin: None,
+            deviations: Vec::new(),
+            target: YOUR_CONTEXT.to_owned(),
+            reproducible: false,
+            answers: answers.to_vec(),
+            cells: cells.to_vec(),
+            section,
+            minors,
+            controller: None,
+        }
     }
 }
 
-fn cell(
-    catalog: &Catalog,
-    distribution: Option<&Distribution>,
-    request: &Request,
-    version: Minor,
-    pools: &mut Pools,
-) -> usize {
-    let known = &Known::Rules(lookup::documented(catalog, distribution, request, version));
-    let (outcomes, Some(rule)) = known.outcomes() else {
-        return NO_DATA;
-    };
-    let may_be_issued = outcomes.contains(&Outcome::Issued);
-    let mut stated = if may_be_issued {
-        known.certificate(request)
-    } else {
-        Vec::new()
-    };
-    stated.retain(|(fact, _)| *fact != Observation::Mismatches(Vec::new()));
-    let cited = [rule]
-        .into_iter()
-        .chain(stated.iter().filter_map(|(_, rule)| *rule));
-    let cell = Cell {
-        evidence: Evidence::Documented,
-        outcomes: outcomes.to_vec(),
-        but: may_be_issued
-            .then(|| fitness::caveat(known, request))
-            .flatten(),
-        facts: stated
-            .iter()
-            .map(|one| fitness::hedged(&fitness::described(one), one.1))
-            .collect(),
-        reasons: pools.reasons(cited.map(|rule| diagnosis::documented(rule, request))),
-        ..Cell::default()
-    };
-    pools.cells.insert_full(cell).0
-}
+/// The rules that hold in only one of two versions, each with the version in which it holds. If
+/// none of them matches a request, the rules say the same of it in both versions.
+pub(super) struct ChangedRules<'a>(Vec<(&'a Rule, Minor)>);
 
-/// The oldest version, and each in which some rule starts or stops holding.
-fn turning_points<'a>(rules: impl Iterator<Item = &'a Rule>) -> Vec<Minor> {
-    let after = |until: Minor| Minor(until.0.saturating_add(1));
-    let points = rules
-        .flat_map(|rule| [rule.since, rule.until.map(after)])
-        .flatten();
-    let known = points.filter(|minor| (OLDEST..=NEWEST).contains(minor));
-    known
-        .chain([OLDEST])
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .collect()
+impl<'a> ChangedRules<'a> {
+    pub(super) fn between(rules: impl IntoIterator<Item = &'a Rule>, versions: [Minor; 2]) -> Self {
+        let if_changed = |rule: &'a Rule| {
+            let holds = |version| {
+                rule.since.is_none_or(|since| since <= version)
+                    && rule.until.is_none_or(|until| version <= until)
+            };
+            match versions.map(holds) {
+                [true, false] => Some((rule, versions[0])),
+                [false, true] => Some((rule, versions[1])),
+                _ => None,
+            }
+        };
+        Self(rules.into_iter().filter_map(if_changed).collect())
+    }
+
+    /// Between `version` and the one before it.
+    fn in_version(rules: impl IntoIterator<Item = &'a Rule>, version: Minor) -> Self {
+        Self::between(rules, [Minor(version.0 - 1), version])
+    }
+
+    pub(super) fn affect(&self, request: &Request) -> bool {
+        self.0
+            .iter()
+            .any(|(rule, version)| rule.matches(request, *version))
+    }
 }

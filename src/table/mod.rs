@@ -1,260 +1,210 @@
-//! The compatibility table: the one model that every format renders. It lays out what
-//! `knowledge` says, and is pure.
+//! The compatibility table, from which every format of `csrprobe table` is rendered. Pure.
 //!
-//! Most cells repeat, so each distinct cell, answer and reason is stored once and named by its index.
+//! A table is made of [`Grid`]s: one for the clusters, and one for each profile of signers and
+//! approvers. Three modules make their columns:
+//!
+//! - [`documented`], from the rules of distributions;
+//! - [`reported`], from the reports of `run`;
+//! - [`controllers`], from the reports of `signer` and `approver`.
+//!
+//! [`layout`] then merges and orders the clusters' columns for display.
 
 mod badge;
-mod cell;
-mod column;
 mod controllers;
 mod documented;
-mod order;
-mod overview;
+mod grid;
+mod layout;
 mod reported;
-mod results;
 mod timeline;
-mod turns;
-pub(crate) mod verify;
 
 use std::collections::{BTreeMap, HashSet};
 
-use serde::Serialize;
-
 pub(crate) use self::badge::Badge;
-pub(crate) use self::cell::{AnswerCell, Cell};
-pub(crate) use self::column::Column;
-use self::column::{CaseRow, Pools, row_of, slug, unique};
-pub(crate) use self::controllers::{Controller, Grid, Mark, Seen};
-use self::order::Order;
-pub(crate) use self::overview::{Section, Span};
+pub(crate) use self::controllers::standard_cases;
+pub(crate) use self::grid::{
+    AnswerCell, CaseRow, Cell, CellStore, Column, Grid, NO_DATA, PurposeRow, Reason, SectionKey,
+};
+use self::grid::{row_of, unique_slug};
+pub(crate) use self::layout::{Order, Section, Span};
+pub(crate) use self::reported::{gaps, run_date};
 pub(crate) use self::timeline::Change;
-use crate::knowledge::Cause;
-use crate::model::{CaseRequest, Request};
+use crate::model::{Case, Profile, Request};
 use crate::report::Report;
-use crate::suite::{Catalog, Purpose, Standard};
+use crate::suite::{Catalog, Purpose, Standard, SuiteError};
 
-/// What is known of every request and purpose, on every cluster.
-#[derive(Debug, Serialize)]
+/// What is known of every request and purpose on every cluster, and of every signer and approver.
+#[derive(Debug)]
 pub(crate) struct Table {
-    /// The version of the JSON form.
-    schema: u32,
-    /// Whether it shows the given reports alone.
     pub(crate) only_reports: bool,
-    /// The rows of the first view: purposes, then workloads.
-    pub(crate) purposes: Vec<PurposeRow>,
-    /// The rows of the full matrix, by id.
-    pub(crate) cases: Vec<CaseRow>,
-    /// Upstream, the distributions by name, then simulations; within each, by version.
-    pub(crate) columns: Vec<Column>,
-    /// The same columns by distribution, with neighbours that answer alike merged.
+    /// Its columns are upstream's, then the distributions' by name, then the simulations', each by
+    /// version.
+    pub(crate) clusters: Grid,
+    /// The clusters' columns by distribution, with neighbours that answer alike merged.
     pub(crate) sections: Vec<Section>,
     pub(crate) order: Order,
-    /// One for each column, those of signers and approvers too.
-    #[serde(skip)]
-    pub(crate) badges: Vec<Badge>,
     pub(crate) timeline: Vec<Change>,
-    /// The reports of `signer` and `approver`, which have no part in the rest.
-    pub(crate) controllers: Vec<Grid>,
-    #[serde(flatten)]
-    pub(crate) pools: Pools,
+    /// A grid for each profile that has a report.
+    pub(crate) controllers: Vec<(Profile, Grid)>,
+    /// A badge for each column of each grid.
+    pub(crate) badges: Vec<Badge>,
 }
 
-/// A purpose or a workload.
-#[derive(Debug, Serialize)]
-pub(crate) struct PurposeRow {
-    pub(crate) name: String,
-    pub(crate) title: String,
-    pub(crate) workload: bool,
-    pub(crate) source: Option<String>,
-    pub(crate) fix: Option<String>,
-    pub(crate) caveat: Option<String>,
-    /// The cases that could serve it.
-    pub(crate) cases: Vec<usize>,
-}
-
-/// How much of the table is worked out.
-#[derive(Clone, Copy, PartialEq)]
-enum Depth {
-    Whole,
-    /// No timeline, and only the cases that purposes name.
-    FirstView,
+/// What a table leaves out. By default it leaves out nothing.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Options {
+    /// Leave out the documented distributions, and give each report a column of its own. A finished
+    /// run then counts as complete, whichever cases it selected.
+    pub(crate) only_reports: bool,
+    /// Leave out the timeline, and the cases that no purpose names. Those take most of the time.
+    pub(crate) only_purposes: bool,
 }
 
 impl Table {
-    /// `standard` is the standard suite, which a whole report covers, and `asked` the cases that
-    /// purposes name. The order of `reports` does not matter.
-    pub(crate) fn of(
+    /// The order of `reports` does not matter.
+    pub(crate) fn new(
         reports: &[Report],
-        standard: &Standard,
-        asked: &[CaseRequest],
         catalog: &Catalog,
-    ) -> Self {
-        Self::build(reports, Some(standard), asked, Depth::Whole, catalog)
-    }
-
-    /// A team's own clusters: a column for each report, and no other. A finished run is whole here,
-    /// whichever cases it selected.
-    pub(crate) fn of_reports_alone(
-        reports: &[Report],
-        asked: &[CaseRequest],
-        catalog: &Catalog,
-    ) -> Self {
-        Self::build(reports, None, asked, Depth::Whole, catalog)
-    }
-
-    /// As [`Self::of`], with no more than the first view needs.
-    pub(crate) fn in_brief(
-        reports: &[Report],
-        standard: &Standard,
-        asked: &[CaseRequest],
-        catalog: &Catalog,
-    ) -> Self {
-        Self::build(reports, Some(standard), asked, Depth::FirstView, catalog)
-    }
-
-    fn build(
-        reports: &[Report],
-        standard: Option<&Standard>,
-        asked: &[CaseRequest],
-        depth: Depth,
-        catalog: &Catalog,
-    ) -> Self {
-        let only_reports = standard.is_none();
-        let mut reports = reported::in_order(reports);
+        options: Options,
+    ) -> Result<Self, SuiteError> {
+        let only_reports = options.only_reports;
+        let candidates = catalog.candidates()?;
+        let standard = if only_reports {
+            None
+        } else {
+            Some(Catalog::built_in().standard()?)
+        };
+        let mut reports = reported::sorted(reports);
         let controllers = controllers::grids(&reports, only_reports, catalog);
         reports.retain(|report| report.run.profile.is_none());
-        let (cases, timeline) = match depth {
-            Depth::Whole => (
-                rows(&reports, if only_reports { &[] } else { asked }),
-                timeline::changes(&reports, catalog),
-            ),
-            Depth::FirstView => (rows(&[], asked), Vec::new()),
+
+        let clusters = cluster_grid(&reports, candidates, standard.as_ref(), catalog, options);
+        let sections = if only_reports {
+            layout::unmerged_sections(&clusters, catalog)
+        } else {
+            layout::merged_sections(&clusters, catalog)
         };
-        let mut pools = Pools::new();
-        let mut columns = match only_reports {
-            true => Vec::new(),
-            false => documented::columns(catalog, &cases, &mut pools),
+        let timeline = if options.only_purposes {
+            Vec::new()
+        } else {
+            timeline::changes(&reports, catalog)
         };
-        columns.extend(reported::columns(
-            &reports, standard, catalog, &cases, &mut pools,
-        ));
-        let row = |purpose: &Purpose| {
-            let named = purpose
-                .candidates
-                .iter()
-                .filter_map(|one| asked.iter().find(|case| case.id == one.id()));
-            PurposeRow {
-                name: purpose.name.clone(),
-                title: purpose.title.clone(),
-                workload: purpose.is_workload,
-                source: purpose.source.clone(),
-                fix: purpose.fix.clone(),
-                caveat: purpose.caveat.clone(),
-                cases: named.filter_map(|case| row_of(&cases, case)).collect(),
-            }
-        };
-        columns.sort_by(|a, b| a.home.cmp(&b.home));
-        let mut ids = HashSet::new();
-        columns
-            .iter_mut()
-            .for_each(|column| column.id = unique(slug(&column.id), &mut ids));
-        let mut sections = match only_reports {
-            true => overview::of_each_report(&columns, catalog),
-            false => overview::sections(&columns, &pools, catalog),
-        };
-        order::sort(&mut sections);
-        if !only_reports {
-            order::mark_older(&mut sections, &columns);
-        }
-        Self {
-            schema: 1,
+        Ok(Self {
             only_reports,
-            purposes: catalog.purposes.iter().map(row).collect(),
-            order: Order::of(&sections, &columns),
-            badges: badge::all(&columns, &controllers, &pools, asked, catalog),
+            order: Order::of(&sections, &clusters.columns),
+            badges: badge::badges(&clusters, &controllers, candidates, catalog),
+            clusters,
             sections,
             timeline,
             controllers,
-            columns,
-            cases,
-            pools,
-        }
+        })
+    }
+
+    /// The grid of clusters, then those of signers and approvers.
+    pub(crate) fn grids(&self) -> impl Iterator<Item = &Grid> {
+        let controllers = self.controllers.iter().map(|(_, grid)| grid);
+        std::iter::once(&self.clusters).chain(controllers)
     }
 
     /// Whether every report is of a signer or an approver.
     pub(crate) fn has_only_controllers(&self) -> bool {
         let is_report = |column: &Column| column.server.is_some();
-        !self.controllers.is_empty() && !self.columns.iter().any(is_report)
+        !self.controllers.is_empty() && !self.clusters.columns.iter().any(is_report)
     }
 
-    /// The titles of these rows, for a sentence. Workloads are only counted, if they are all there.
-    pub(crate) fn titles(&self, rows: &[usize]) -> Vec<String> {
-        let (workloads, purposes): (Vec<_>, Vec<_>) = (rows.iter())
-            .map(|row| &self.purposes[*row])
-            .partition(|row| row.workload);
-        let title = |row: &PurposeRow| row.title.clone();
-        let mut titles: Vec<_> = purposes.into_iter().map(title).collect();
-        match workloads.len() {
-            count @ 2.. if count == self.purposes.iter().filter(|row| row.workload).count() => {
-                titles.push(format!("all {count} workloads"));
-            }
-            _ => titles.extend(workloads.into_iter().map(title)),
-        }
-        titles
-    }
-
-    /// The first view's columns from left to right, the older ones too.
+    /// The columns of the first view, whose rows are the purposes, from left to right. Those of
+    /// older versions are included.
     pub(crate) fn first_view(&self) -> impl Iterator<Item = (&Section, &Span)> {
-        self.order.first_view.iter().map(|place| {
-            let section = &self.sections[place.section];
-            (section, &section.spans[place.span])
+        self.order.first_view.iter().map(|index| {
+            let section = &self.sections[index.section];
+            (section, &section.spans[index.span])
         })
     }
 
-    /// The same for the full matrix.
+    /// The columns of the full matrix, whose rows are the cases, from left to right.
     pub(crate) fn matrix(&self) -> impl Iterator<Item = (&Section, &Span)> {
-        self.order.matrix.iter().map(|place| {
-            let section = &self.sections[place.section];
-            (section, &section.matrix[place.span])
+        self.order.matrix.iter().map(|index| {
+            let section = &self.sections[index.section];
+            (section, &section.matrix[index.span])
         })
-    }
-
-    pub(crate) fn cell(&self, column: &Column, case: usize) -> &Cell {
-        &self.pools.cells[column.cells[case]]
-    }
-
-    pub(crate) fn answer(&self, column: &Column, purpose: usize) -> &AnswerCell {
-        &self.pools.answers[column.answers[purpose]]
-    }
-
-    pub(crate) fn reasons(&self, indexes: &[usize]) -> Vec<&Cause> {
-        indexes
-            .iter()
-            .map(|index| &self.pools.reasons[*index])
-            .collect()
     }
 }
 
-/// Every request of any report, and those that purposes ask about.
-fn rows(reports: &[&Report], asked: &[CaseRequest]) -> Vec<CaseRow> {
+/// `candidates` are the cases that purposes name, and `standard` those that a complete report holds.
+fn cluster_grid(
+    reports: &[&Report],
+    candidates: &[Case],
+    standard: Option<&Standard>,
+    catalog: &Catalog,
+    options: Options,
+) -> Grid {
+    let cases = if options.only_purposes {
+        case_rows(candidates, &[])
+    } else if options.only_reports {
+        case_rows(&[], reports)
+    } else {
+        case_rows(candidates, reports)
+    };
+    let purpose_row = |purpose| purpose_row(purpose, candidates, &cases);
+    let purposes = catalog.purposes.iter().map(purpose_row).collect();
+
+    let mut store = CellStore::new();
+    let mut columns = Vec::new();
+    if !options.only_reports {
+        columns.extend(documented::columns(&cases, candidates, catalog, &mut store));
+    }
+    columns.extend(reported::columns(
+        reports, &cases, standard, catalog, &mut store,
+    ));
+    columns.sort_by(|a, b| a.section.cmp(&b.section));
+    let mut ids = HashSet::new();
+    for column in &mut columns {
+        column.id = unique_slug(&column.id, &mut ids);
+    }
+    Grid {
+        purposes,
+        cases,
+        columns,
+        store,
+    }
+}
+
+/// A row for each distinct request among `cases` and the results of `reports`, sorted by id.
+fn case_rows(cases: &[Case], reports: &[&Report]) -> Vec<CaseRow> {
     let results = reports.iter().flat_map(|report| &report.results);
-    let all = asked
+    let requests = cases
         .iter()
         .map(|case| (&case.id, &case.request))
         .chain(results.map(|result| (&result.id, &result.request)));
     let mut by_id = BTreeMap::<&String, Vec<Request>>::new();
-    for (id, request) in all {
-        let (requests, request) = (by_id.entry(id).or_default(), request.stored());
-        if !requests.contains(&request) {
-            requests.push(request);
+    for (id, request) in requests {
+        let variants = by_id.entry(id).or_default();
+        let request = request.stored();
+        if !variants.contains(&request) {
+            variants.push(request);
         }
     }
-    let rows = |(id, requests): (&String, Vec<Request>)| {
-        let id = id.clone();
-        requests.into_iter().map(move |request| CaseRow {
+    let mut rows = Vec::new();
+    for (id, variants) in by_id {
+        rows.extend(variants.into_iter().map(|request| CaseRow {
             id: id.clone(),
             request,
-        })
-    };
-    by_id.into_iter().flat_map(rows).collect()
+        }));
+    }
+    rows
+}
+
+fn purpose_row(purpose: &Purpose, candidates: &[Case], rows: &[CaseRow]) -> PurposeRow {
+    let cases = purpose
+        .candidates
+        .iter()
+        .filter_map(|candidate| candidates.iter().find(|case| case.id == candidate.id()));
+    PurposeRow {
+        name: purpose.name.clone(),
+        title: purpose.title.clone(),
+        workload: purpose.is_workload,
+        source: purpose.source.clone(),
+        fix: purpose.fix.clone(),
+        caveat: purpose.caveat.clone(),
+        cases: cases.filter_map(|case| row_of(rows, case)).collect(),
+    }
 }

@@ -4,24 +4,27 @@ use std::collections::{BTreeSet, HashSet};
 
 use jiff::Timestamp;
 
-use super::column::{CaseRow, Column, ELSEWHERE, Home, NO_DATA, Pools, quotation, row_of, tidy};
-use super::results;
-use crate::knowledge::{Answer, Known, lookup};
-use crate::model::{CaseRequest, Lie, Outcome, Requester, words};
-use crate::report::{CaseResult, Report};
-use crate::suite::{Catalog, Standard};
+use super::documented::ChangedRules;
+use super::grid::{
+    CaseRow, Cell, CellStore, Column, NO_DATA, SectionKey, YOUR_CONTEXT, quotation, row_of,
+    short_name,
+};
+use crate::knowledge::diagnosis::ResultDiagnoser;
+use crate::knowledge::prediction::{Source, distribution_named, evidence_of, judged_as, predict};
+use crate::knowledge::{Answer, Observation, fitness, lookup};
+use crate::model::{Case, Lie, Outcome, Requester, words};
+use crate::report::{CaseResult, ClusterFacts, Report, RunFacts};
+use crate::suite::{Catalog, Purpose, Standard};
 
-/// By section and version, and then by content, so that the order of arguments leaves no trace.
-pub(super) fn in_order(reports: &[Report]) -> Vec<&Report> {
+/// Sorts by section and version, and last by content, so that the table is the same in whichever
+/// order the reports were named.
+pub(super) fn sorted(reports: &[Report]) -> Vec<&Report> {
     let key = |report: &Report| {
-        let version = &report.cluster.version;
-        let numbers: Vec<Option<u64>> = version
-            .split(['.', '-', '+'])
-            .map(|part| part.parse().ok())
-            .collect();
-        let kind = (Home::of(report), report.cluster.simulation.clone());
+        let version = report.cluster.version.split(['.', '-', '+']);
+        let numbers: Vec<Option<u64>> = version.map(|part| part.parse().ok()).collect();
         (
-            kind,
+            SectionKey::of(report),
+            report.cluster.simulation.clone(),
             report.minor(),
             numbers,
             report.label.clone(),
@@ -37,85 +40,52 @@ pub(super) fn in_order(reports: &[Report]) -> Vec<&Report> {
     sorted
 }
 
-/// One column a report, each with a heading of its own.
+/// A column for each of the sorted `reports` of clusters.
 pub(super) fn columns(
     reports: &[&Report],
+    rows: &[CaseRow],
     standard: Option<&Standard>,
     catalog: &Catalog,
-    rows: &[CaseRow],
-    pools: &mut Pools,
+    store: &mut CellStore,
 ) -> Vec<Column> {
+    let mut builder = Builder {
+        rows,
+        catalog,
+        store,
+    };
     let mut columns = Vec::<Column>::new();
     for (index, report) in reports.iter().enumerate() {
-        let before = columns
-            .last()
-            .map(|last| (reports[index - 1], &last.cells[..]));
-        let cells = results::cells(report, before, catalog, rows, pools);
-        columns.push(column(report, standard, catalog, rows, cells, pools));
+        let previous = columns.last().map(|column| (reports[index - 1], column));
+        let cells = builder.cells(report, previous);
+        let answer = |purpose| builder.answer(report, purpose, &cells);
+        columns.push(Column {
+            answers: catalog.purposes.iter().map(answer).collect(),
+            cells,
+            ..empty_column(report, standard, catalog)
+        });
     }
-    let heading = |column: &Column| (column.name.clone(), column.versions.clone());
-    let short: Vec<_> = columns.iter().map(heading).collect();
-    let mut taken = HashSet::new();
-    for (column, own) in columns.iter_mut().zip(&short) {
-        if short.iter().filter(|other| *other == own).count() > 1 {
-            column.versions = column.server.clone().unwrap_or_default();
-        }
-        let mut number = 1;
-        while !taken.insert(heading(column)) {
-            number += 1;
-            column.name = format!("{} ({number})", own.0);
-        }
-    }
+    make_headings_unique(&mut columns);
     columns
 }
 
-fn column(
+/// A column that describes a report, and has no cells yet.
+pub(super) fn empty_column(
     report: &Report,
     standard: Option<&Standard>,
     catalog: &Catalog,
-    rows: &[CaseRow],
-    cells: Vec<usize>,
-    pools: &mut Pools,
 ) -> Column {
-    let (home, minor) = (Home::of(report), report.minor());
-    let label = report
-        .label
-        .as_deref()
-        .map(tidy)
-        .filter(|label| !label.is_empty());
-    let (kind, name) = match &home {
-        Home::Simulations => {
-            let kind = tidy(&format!(
-                "simulated {}",
-                report.cluster.simulation.as_deref().unwrap_or_default()
-            ));
-            let name = label
-                .as_ref()
-                .map_or(kind.clone(), |label| format!("{label} ({kind})"));
-            (kind, name)
-        }
-        _ => (
-            home.name(),
-            label.clone().unwrap_or_else(|| home.title(catalog)),
-        ),
-    };
-    let answer = |purpose| {
-        let Some(answer) = Answer::measured(catalog, purpose, report) else {
-            return NO_DATA;
+    let (section, minor, label) = (SectionKey::of(report), report.minor(), label(report));
+    let (id_prefix, name) = if section == SectionKey::Simulations {
+        let simulation = report.cluster.simulation.as_deref().unwrap_or_default();
+        let simulated = short_name(&format!("simulated {simulation}"));
+        let name = match &label {
+            Some(label) => format!("{label} ({simulated})"),
+            None => simulated.clone(),
         };
-        let cell =
-            |case: &CaseRequest| &pools.cells[row_of(rows, case).map_or(NO_DATA, |row| cells[row])];
-        let all = answer
-            .candidates
-            .iter()
-            .flat_map(|(case, _)| cell(case).contradicts.clone());
-        let contradicts = Vec::from_iter(all.collect::<BTreeSet<_>>());
-        pools.answer(
-            &answer,
-            rows,
-            cell(answer.deciding().0).reasons.clone(),
-            contradicts,
-        )
+        (simulated, name)
+    } else {
+        let name = label.clone().unwrap_or_else(|| section.title(catalog));
+        (section.name(), name)
     };
     let (origin, target) = (report.cluster.origin.as_ref(), lookup::target(report));
     let deviations = origin.iter().flat_map(|origin| &origin.deviations);
@@ -125,67 +95,247 @@ fn column(
         None => words::count(report.results.len(), "case"),
     });
     Column {
-        answers: catalog.purposes.iter().map(answer).collect(),
-        id: format!("{kind} {minor} {}", label.unwrap_or_default()),
+        id: format!("{id_prefix} {minor} {}", label.unwrap_or_default()),
         name,
         versions: minor.to_string(),
-        evidence: lookup::evidence(report),
-        server: Some(tidy(&report.cluster.version)),
-        date: Some(date(report).unwrap_or_else(|| "undated".to_owned())),
+        evidence: evidence_of(report),
+        server: Some(short_name(&report.cluster.version)),
+        date: Some(run_date(report).unwrap_or_else(|| "undated".to_owned())),
         gaps,
         scope,
         origin: origin.map(|origin| quotation(&origin.to_string())),
         deviations: deviations.map(|text| quotation(text)).collect(),
         reproducible: target.is_some(),
-        target: target.unwrap_or_else(|| ELSEWHERE.to_owned()),
-        cells,
-        home,
+        target: target.unwrap_or_else(|| YOUR_CONTEXT.to_owned()),
+        answers: Vec::new(),
+        cells: Vec::new(),
+        section,
         minors: vec![minor],
+        controller: None,
     }
 }
 
+/// The report's label, unless it is blank.
+pub(super) fn label(report: &Report) -> Option<String> {
+    let label = short_name(report.label.as_deref()?);
+    (!label.is_empty()).then_some(label)
+}
+
+/// Columns with the same name and minor version show their servers' full versions instead. If those
+/// are the same too, the names are numbered: `prod`, `prod (2)`.
+fn make_headings_unique(columns: &mut [Column]) {
+    let heading = |column: &Column| (column.name.clone(), column.versions.clone());
+    let originals: Vec<_> = columns.iter().map(heading).collect();
+    let mut taken = HashSet::new();
+    for (column, original) in columns.iter_mut().zip(&originals) {
+        if originals.iter().filter(|other| *other == original).count() > 1 {
+            column.versions = column.server.clone().unwrap_or_default();
+        }
+        let (name, _) = original;
+        let mut number = 1;
+        while !taken.insert(heading(column)) {
+            number += 1;
+            column.name = format!("{name} ({number})");
+        }
+    }
+}
+
+struct Builder<'a> {
+    rows: &'a [CaseRow],
+    catalog: &'a Catalog,
+    store: &'a mut CellStore,
+}
+
+impl Builder<'_> {
+    /// A cell for each row. Diagnosing a result is slow, and neighbouring versions differ in few
+    /// results. So a cell is copied from the `previous` report's column if the result, the setup
+    /// and the rules that match the request are all the same.
+    fn cells(&mut self, report: &Report, previous: Option<(&Report, &Column)>) -> Vec<usize> {
+        let changed = previous.and_then(|(other, _)| changed_rules(other, report, self.catalog));
+        let copied = |index: usize, row: &CaseRow| {
+            let ((other, column), changed) = (previous?, changed.as_ref()?);
+            let result = report.result(&row.id)?;
+            let is_same = other.result(&row.id) == Some(result) && !changed.affect(&result.request);
+            is_same.then(|| column.cells[index])
+        };
+        let rows = self.rows.iter().enumerate();
+        rows.map(|(index, row)| copied(index, row).unwrap_or_else(|| self.cell(report, row)))
+            .collect()
+    }
+
+    fn cell(&mut self, report: &Report, row: &CaseRow) -> usize {
+        let prediction = predict(&row.request, Source::Case(report, &row.id));
+        let Some(result) = prediction.result() else {
+            return NO_DATA;
+        };
+        let account = ResultDiagnoser::new(self.catalog, report, result).account();
+        let cell = Cell {
+            evidence: prediction.evidence(),
+            outcomes: vec![result.outcome],
+            caveat: fitness::caveat_of(&prediction, &row.request),
+            messages: messages(result),
+            facts: facts(result),
+            reasons: self.store.add_reasons(account.reasons),
+            contradicts: self.store.add_reasons(account.contradictions),
+            judged: None,
+        };
+        self.store.add_cell(cell)
+    }
+
+    /// An answer has the reasons of the case that decides it, and the contradictions of every case
+    /// that could serve the purpose. `cells` are the report's.
+    fn answer(&mut self, report: &Report, purpose: &Purpose, cells: &[usize]) -> usize {
+        let Some(answer) = Answer::measured(self.catalog, purpose, report) else {
+            return NO_DATA;
+        };
+        let cell_of = |case: &Case| {
+            let index = row_of(self.rows, case).map_or(NO_DATA, |row| cells[row]);
+            &self.store.cells[index]
+        };
+        let reasons = cell_of(answer.deciding().0).reasons.clone();
+        let contradicts: BTreeSet<_> = answer
+            .candidates
+            .iter()
+            .flat_map(|(case, _)| cell_of(case).contradicts.clone())
+            .collect();
+        self.store
+            .add_answer(&answer, self.rows, reasons, Vec::from_iter(contradicts))
+    }
+}
+
+/// The rules that hold for only one of two reports. `None` if their clusters or runs differ in more
+/// than version, origin and time, since the same result may then have another cause.
+fn changed_rules<'a>(a: &Report, b: &Report, catalog: &'a Catalog) -> Option<ChangedRules<'a>> {
+    let setup = |report: &Report| {
+        let cluster = ClusterFacts {
+            version: String::new(),
+            origin: None,
+            ..report.cluster.clone()
+        };
+        let run = RunFacts {
+            started: String::new(),
+            ..report.run.clone()
+        };
+        (report.evidence, cluster, run)
+    };
+    let versions = [a.minor(), b.minor()];
+    let are_known_versions = versions.map(judged_as) == versions;
+    if setup(a) != setup(b) || !are_known_versions {
+        return None;
+    }
+    let distribution = distribution_named(catalog, &a.cluster.distribution);
+    let rules = distribution.into_iter().flat_map(|known| &known.rules);
+    Some(ChangedRules::between(rules.chain(&catalog.rules), versions))
+}
+
+/// Whether csrprobe wrote the result's message, and not the server.
+fn has_our_message(result: &CaseResult) -> bool {
+    matches!(
+        result.outcome,
+        Outcome::Skipped | Outcome::Error | Outcome::Unavailable
+    )
+}
+
+/// What the server said.
+fn messages(result: &CaseResult) -> Vec<String> {
+    let message = (!has_our_message(result)).then_some(&result.message);
+    let others = result.events.iter().chain(&result.login_message);
+    quotations(message.into_iter().chain(others))
+}
+
+/// Everything else that was observed, in csrprobe's words.
+fn facts(result: &CaseResult) -> Vec<String> {
+    let mut facts = Vec::new();
+    if has_our_message(result) {
+        facts.push(result.message.clone());
+    }
+    if result.request.dry_run {
+        facts.push("sent by server-side dry run".to_owned());
+    }
+    if let Some(reason) = &result.reason {
+        facts.push(format!("condition reason: {reason}"));
+    }
+    match result.stored_signer.as_deref() {
+        Some("") => facts.push("the server dropped the signer's name".to_owned()),
+        Some(signer) => facts.push(format!("the server chose the signer {signer}")),
+        None => {}
+    }
+    for observation in Observation::of_certificate(result) {
+        // The certificate's details, which follow, describe each mismatch.
+        if !matches!(observation, Observation::Mismatches(_)) {
+            facts.push(observation.to_string());
+        }
+    }
+    if let Some(certificate) = &result.certificate {
+        facts.extend(certificate.details.iter().cloned());
+    }
+    for step in result.steps.iter().filter(|step| !step.ok) {
+        facts.push(format!("failed step: {}", step.name));
+    }
+    for binding in &result.missing_bindings {
+        facts.push(format!(
+            "{} is not bound to {}",
+            binding.role, binding.group
+        ));
+    }
+    quotations(&facts)
+}
+
+/// Each of `texts` that is not blank, as a quotation.
+pub(super) fn quotations<'a>(texts: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    let quoted = texts.into_iter().map(|text| quotation(text));
+    quoted.filter(|text| !text.is_empty()).collect()
+}
+
 /// The day of the run, in UTC.
-pub(super) fn date(report: &Report) -> Option<String> {
+pub(crate) fn run_date(report: &Report) -> Option<String> {
     let started: Timestamp = report.run.started.parse().ok()?;
     Some(started.strftime("%Y-%m-%d").to_string())
 }
 
-/// Each way in which a report falls short of a finished run of the `standard` suite, in the
-/// revision that it ran. Without a suite, any selection will do.
-pub(super) fn gaps(report: &Report, standard: Option<&Standard>) -> Vec<String> {
-    let standard = standard.map_or(Vec::new(), |suite| suite.at(report.run.suite_revision));
-    let cases = |test: fn(&CaseResult) -> bool, what: &str| {
-        let count = report.results.iter().filter(|result| test(result)).count();
-        (count > 0).then(|| format!("{} {what}", words::count(count, "case")))
-    };
-    let is_held =
-        |case: &&&CaseRequest| Known::in_report(report, &case.id, &case.request).is_some();
-    let held = standard.iter().filter(is_held).count();
-    [
-        (!report.run.complete).then(|| "the run did not finish".to_owned()),
-        (held < standard.len())
-            .then(|| format!("it holds {held} of the {} standard cases", standard.len())),
-        cases(
-            |result| result.outcome == Outcome::Error,
-            "ended in an error",
-        ),
-        cases(
-            |result| result.outcome == Outcome::Skipped && is_routine(result),
-            "got skipped",
-        ),
-        cases(
-            |result| result.outcome == Outcome::Admitted && is_routine(result),
-            "had only a dry run",
-        ),
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
+/// Each way in which a report falls short of a finished run of the `standard` cases, in the
+/// revision of the suite that it ran. Without `standard`, any selection of cases is enough.
+pub(crate) fn gaps(report: &Report, standard: Option<&Standard>) -> Vec<String> {
+    let mut gaps = Vec::new();
+    if !report.run.complete {
+        gaps.push("the run did not finish".to_owned());
+    }
+    if let Some(standard) = standard {
+        let cases = standard.at(report.run.suite_revision);
+        let is_held = |case: &Case| {
+            let prediction = predict(&case.request, Source::Case(report, &case.id));
+            prediction.result().is_some()
+        };
+        let held = cases.iter().filter(|case| is_held(case)).count();
+        if held < cases.len() {
+            gaps.push(format!(
+                "it holds {held} of the {} standard cases",
+                cases.len()
+            ));
+        }
+    }
+    for (outcome, what) in [
+        (Outcome::Error, "ended in an error"),
+        (Outcome::Skipped, "got skipped"),
+        (Outcome::Admitted, "had only a dry run"),
+    ] {
+        let count = report
+            .results
+            .iter()
+            .filter(|result| result.outcome == outcome)
+            .filter(|result| outcome == Outcome::Error || is_always_sent(result))
+            .count();
+        if count > 0 {
+            gaps.push(format!("{} {what}", words::count(count, "case")));
+        }
+    }
+    gaps
 }
 
-/// Whether a whole run stores the request on any cluster. `run` needs no further consent for it;
-/// a profile lacks only a lie that the cluster keeps a node from preparing.
-fn is_routine(CaseResult { request, .. }: &CaseResult) -> bool {
+/// Whether a complete run really creates this request, on any cluster. `run` may skip or dry-run a
+/// request that needs the user's consent. A profile may skip only the lie for which a node must
+/// first change its status, since a cluster can forbid that.
+fn is_always_sent(CaseResult { request, .. }: &CaseResult) -> bool {
     match request.profile {
         Some(_) => request.lie != Some(Lie::NodeStatus),
         None => {

@@ -5,8 +5,8 @@ mod brief;
 mod chromium;
 mod controllers;
 mod fixtures;
+mod only_reports;
 mod opening;
-mod own;
 mod page;
 mod publishing;
 mod tab;
@@ -58,17 +58,17 @@ fn the_first_view_answers_what_people_ask() {
     }
 
     // What people run today comes first, and old versions are folded away.
-    let places = [
+    let tables = [
         "| Measured | [Kubernetes]",
         "| Documented | [Amazon EKS]",
         "[Talos",
     ];
-    assert!(places.map(|words| first.find(words).unwrap()).is_sorted());
+    assert!(tables.map(|words| first.find(words).unwrap()).is_sorted());
     assert!(!first.contains("1.23") && !first.contains("1.17–1.18"));
     let older = "Older versions</summary>\n\n|  | [Kubernetes](#on-upstream)<br>1.23–1.24<br>";
     assert!(rest.contains(older));
 
-    // One mark, with a link where there is some evidence.
+    // Unknown always has the same mark, with a link where there is some evidence.
     assert!(first.contains("| ?&nbsp;unknown |"));
     assert!(first.contains("| [?&nbsp;unknown](#gke-autopilot--user) |"));
     assert!(!markdown.contains('·') && !markdown.contains("*?"));
@@ -91,9 +91,10 @@ fn an_api_that_comes_or_goes_is_one_change() {
     let table = table(&desk, ". --only-reports");
     for (step, seen) in [(0, "unavailable -> served"), (1, "served -> unavailable")] {
         let causes = table["timeline"][step]["causes"].as_array().unwrap().iter();
-        let all = causes.map(|cause| cause["seen"].as_str().unwrap());
+        let changes = causes.map(|cause| cause["seen"].as_str().unwrap());
         assert_eq!(
-            all.filter(|seen| seen.contains("unavailable"))
+            changes
+                .filter(|seen| seen.contains("unavailable"))
                 .collect::<Vec<_>>(),
             [seen]
         );
@@ -236,7 +237,7 @@ fn a_report_that_is_not_whole_says_so_and_is_not_merged() {
         answer(&table, "upstream-1.34", "user")["evidence"],
         "no-data"
     );
-    // The way that it holds fails, but it lacks the one that works.
+    // The one webhook request in this report fails, and the report lacks the one that works.
     assert_eq!(
         answer(&table, "upstream-1.34", "webhook")["support"],
         "unknown"
@@ -252,7 +253,7 @@ fn a_report_that_is_not_whole_says_so_and_is_not_merged() {
 }
 
 #[test]
-fn namesakes_stay_apart_and_order_leaves_no_trace() {
+fn reports_of_one_name_stay_apart_and_their_order_does_not_matter() {
     let desk = Desk::new();
     alter_few(&desk, "a", |report| {
         report["label"] = json!("prod");
@@ -270,12 +271,12 @@ fn namesakes_stay_apart_and_order_leaves_no_trace() {
     let cases = table["cases"].as_array().unwrap();
     assert_eq!(cases.iter().filter(|case| case["id"] == USER).count(), 2);
     for format in FORMATS {
-        let [one, other] = ["a.json b.json", "b.json a.json"].map(|files| {
+        let [forward, backward] = ["a.json b.json", "b.json a.json"].map(|files| {
             desk.run(&format!("table {files} --format {format}"))
                 .exits(0)
                 .stdout
         });
-        assert!(one == other, "{format} depends on the order");
+        assert!(forward == backward, "{format} depends on the order");
     }
 }
 
@@ -352,14 +353,14 @@ fn every_bad_report_is_named_and_nothing_is_written() {
         .complains("--brief");
 }
 
-/// `ci/generate --check` holds the file to what `table` makes.
+/// `ci/generate --check` makes sure that this file is what `table` writes.
 #[test]
 fn the_published_page_is_under_two_megabytes() {
     let page = std::fs::metadata(project("reports/index.html")).unwrap();
     assert!(page.len() < 2_000_000);
 }
 
-/// A report's cells are taken over from its neighbour's where nothing sets the two apart.
+/// Cells are copied from the previous report's column to save time, which must not change them.
 #[test]
 fn a_column_says_the_same_beside_a_neighbour_as_alone() {
     let desk = Desk::new();
@@ -373,7 +374,9 @@ fn a_column_says_the_same_beside_a_neighbour_as_alone() {
     desk.write("b.json", report.to_string());
     report["cluster"]["version"] = json!("v1.26.0");
     let signers = report["run"]["signers"].as_object_mut().unwrap();
-    signers.values_mut().for_each(|own| *own = json!(false));
+    signers
+        .values_mut()
+        .for_each(|answered| *answered = json!(false));
     desk.write("c.json", report.to_string());
 
     let records = |reports: &str| {

@@ -10,6 +10,7 @@ use crate::table::Badge;
 const TEMPLATE: &str = include_str!("badge.svg");
 /// The pixels on each side of a part's text.
 const PADDING: usize = 6;
+const CHARACTER_WIDTH: usize = 6;
 
 /// One coloured stretch of a badge, and its text, in pixels from the left.
 #[derive(Serialize)]
@@ -21,7 +22,7 @@ struct Part<'a> {
 }
 
 pub(crate) fn svg(badge: &Badge) -> String {
-    // Colour says the evidence. Green or red would be a grade.
+    // The colour shows the kind of evidence. Green or red would be read as a grade.
     let fill = match badge.evidence {
         _ if badge.incomplete => "#9a5b00",
         Evidence::Measured => "#0b57c2",
@@ -35,19 +36,19 @@ pub(crate) fn svg(badge: &Badge) -> String {
         (&badge.basis, fill),
     ];
     let parts = parts.map(|(text, fill)| {
-        // No font is embedded, so a viewer fits the text to this width.
-        let (x, own) = (width, textwrap::core::display_width(text) * 6 + 2 * PADDING);
-        width += own;
-        Part {
+        // No font is embedded, so the viewer stretches the text to this width.
+        let part = Part {
             text,
             fill,
-            x,
-            width: own,
-        }
+            x: width,
+            width: textwrap::core::display_width(text) * CHARACTER_WIDTH + 2 * PADDING,
+        };
+        width += part.width;
+        part
     });
     let (parts, label, details) = (Serde(parts), badge.text(), badge.details.join("\n"));
     let context = context! { parts, label, details, width, padding => PADDING };
-    // The name's ending turns escaping on.
+    // minijinja escapes values in a template whose name ends in `.xml`.
     let text = Environment::new().render_named_str("badge.xml", TEMPLATE, context);
     text.expect("the template is valid") + "\n"
 }

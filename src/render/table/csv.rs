@@ -1,16 +1,16 @@
 //! The table as CSV: a record for each cell, which says all that is known of it.
 
-use std::borrow::Cow;
 use std::iter::zip;
 use std::rc::Rc;
 
 use serde::Serialize;
 
-use crate::knowledge::Cause;
-use crate::model::Evidence;
-use crate::model::{Request, words};
-use crate::table::{AnswerCell, Cell, Column, Controller, Seen, Table};
+use super::json::mark;
+use crate::causes::Cause;
+use crate::model::{Evidence, Request, words};
+use crate::table::{AnswerCell, Cell, CellStore, Column, Grid, NO_DATA, Table};
 
+/// The fields, in the order of the header.
 #[derive(Clone, Default, Serialize)]
 struct Record<'a> {
     kind: &'a str,
@@ -36,72 +36,74 @@ struct Record<'a> {
     deviations: Text,
 }
 
-/// Foreign text, which a spreadsheet must not take for a formula.
+/// Text from a report or a case file, which a spreadsheet must not take for a formula.
 #[derive(Clone, Default)]
 struct Text(Rc<str>);
 
-/// Purposes and workloads, then cases, then signers and approvers. A case that no rule covers is
-/// left out of a documented column.
-pub(crate) fn rows(table: &Table) -> String {
+/// Purposes and workloads, then cases, then signers and approvers.
+pub(crate) fn records(table: &Table) -> String {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    let mut write = |record| {
-        writer
-            .serialize(record)
-            .expect("a record has only plain fields")
-    };
-    // Columns, requests and cells each come up many times, so their fields are made once.
-    let columns: Vec<_> = table.columns.iter().map(Record::of_column).collect();
-    let requests = table.cases.iter();
-    let requests: Vec<_> = requests
-        .map(|row| Record::of_request(&row.request))
-        .collect();
-    let cells = table.pools.cells.iter();
-    let cells: Vec<_> = cells.map(|cell| Record::of_cell(table, cell)).collect();
-
-    let no_request = Record::default();
-    for (index, purpose) in table.purposes.iter().enumerate() {
-        for (column, heading) in zip(&table.columns, &columns) {
-            let answer = table.answer(column, index);
-            let request = answer.case.map_or(&no_request, |case| &requests[case]);
-            write(Record {
-                kind: if purpose.workload {
-                    "workload"
-                } else {
-                    "purpose"
-                },
-                row: &purpose.name,
-                ..Record::of_answer(table, answer).at(heading, request)
-            });
-        }
-    }
-    for (index, case) in table.cases.iter().enumerate() {
-        for (column, heading) in zip(&table.columns, &columns) {
-            let cell = &cells[column.cells[index]];
-            if (column.evidence, cell.evidence) == (Evidence::Documented, Evidence::NoData) {
-                continue;
-            }
-            write(Record {
-                kind: "case",
-                row: &case.id,
-                ..cell.clone().at(heading, &requests[index])
-            });
-        }
-    }
-    for grid in &table.controllers {
-        for (index, id) in grid.cases.iter().enumerate() {
-            let records = grid.columns.iter().filter_map(|column| {
-                Some(Record::of_controller(column, column.cells[index].as_ref()?))
-            });
-            records.for_each(|record| write(Record { row: id, ..record }));
-        }
+    for grid in table.grids() {
+        for_each_record(grid, |record| {
+            let written = writer.serialize(record);
+            written.expect("a record has only plain fields");
+        });
     }
     let bytes = writer.into_inner().expect("memory can be written");
     String::from_utf8(bytes).expect("every field is text")
 }
 
+fn for_each_record<'a>(grid: &'a Grid, mut write: impl FnMut(Record<'a>)) {
+    // Each column, request and cell occurs many times, so its fields are prepared once.
+    let store = &grid.store;
+    let columns: Vec<_> = grid.columns.iter().map(Record::of_column).collect();
+    let requests = grid.cases.iter().map(|row| &row.request);
+    let requests: Vec<_> = requests.map(Record::of_request).collect();
+    let cells = store.cells.iter();
+    let cells: Vec<_> = cells.map(|cell| Record::of_cell(store, cell)).collect();
+
+    let no_request = Record::default();
+    for (row, purpose) in grid.purposes.iter().enumerate() {
+        let kind = if purpose.workload {
+            "workload"
+        } else {
+            "purpose"
+        };
+        for (column, column_fields) in zip(&grid.columns, &columns) {
+            let answer = grid.answer(column, row);
+            let request = answer.case.map_or(&no_request, |case| &requests[case]);
+            write(Record {
+                kind,
+                row: &purpose.name,
+                ..Record::of_answer(store, answer).with(column_fields, request)
+            });
+        }
+    }
+    for (row, case) in grid.cases.iter().enumerate() {
+        for (column, column_fields) in zip(&grid.columns, &columns) {
+            // Only a cluster's report has a record for a case that it says nothing of.
+            let index = column.cells[row];
+            let is_cluster_report =
+                column.evidence != Evidence::Documented && column.controller.is_none();
+            if index == NO_DATA && !is_cluster_report {
+                continue;
+            }
+            let (kind, request) = match &store.cells[index].judged {
+                Some(judged) => ("controller", &Record::of_request(&judged.request)),
+                None => ("case", &requests[row]),
+            };
+            write(Record {
+                kind,
+                row: &case.id,
+                ..cells[index].clone().with(column_fields, request)
+            });
+        }
+    }
+}
+
 impl<'a> Record<'a> {
-    /// An answer's or a cell's record, with the fields of its column and its request.
-    fn at(self, column: &Self, request: &Self) -> Self {
+    /// Adds the fields of a column and of a request to those of an answer or a cell.
+    fn with(self, column: &Self, request: &Self) -> Self {
         Self {
             column: column.column,
             name: column.name.clone(),
@@ -131,7 +133,7 @@ impl<'a> Record<'a> {
         }
     }
 
-    fn of_answer(table: &Table, answer: &AnswerCell) -> Self {
+    fn of_answer(store: &CellStore, answer: &AnswerCell) -> Self {
         Self {
             evidence: answer.evidence,
             result: match answer.evidence {
@@ -139,71 +141,39 @@ impl<'a> Record<'a> {
                 _ => answer.support.to_string(),
             },
             detail: Text::new(&answer.why),
-            ..Self::of_reasons(table, &answer.reasons, &answer.contradicts)
+            ..Self::of_reasons(store, &answer.reasons, &answer.contradicts)
         }
     }
 
-    fn of_cell(table: &Table, cell: &Cell) -> Self {
-        let outcomes: Vec<_> = cell.outcomes.iter().map(ToString::to_string).collect();
+    fn of_cell(store: &CellStore, cell: &Cell) -> Self {
         Self {
             evidence: cell.evidence,
-            result: outcomes.join(" or "),
-            detail: Text::new(cell.but.clone().unwrap_or_default()),
-            message: Text::new(cell.words.join(" ")),
-            ..Self::of_reasons(table, &cell.reasons, &cell.contradicts)
+            result: cell.result(),
+            detail: Text::new(match &cell.judged {
+                Some(judged) => mark(judged.verdict),
+                None => cell.caveat.as_deref().unwrap_or_default(),
+            }),
+            message: Text::new(cell.messages.join(" ")),
+            ..Self::of_reasons(store, &cell.reasons, &cell.contradicts)
         }
     }
 
-    fn of_reasons(table: &Table, reasons: &[usize], contradicts: &[usize]) -> Self {
-        let joined = |indexes, field: fn(&Cause) -> Option<Cow<str>>| {
-            let mut texts: Vec<_> = table
-                .reasons(indexes)
-                .into_iter()
-                .filter_map(field)
-                .collect();
+    fn of_reasons(store: &CellStore, reasons: &[usize], contradicts: &[usize]) -> Self {
+        let joined = |indexes: &[usize], field: fn(&Cause) -> Option<String>| {
+            let causes = indexes.iter().map(|index| store.cause(*index));
+            let mut texts: Vec<_> = causes.filter_map(field).collect();
             texts.dedup();
             Text::new(texts.join(" "))
         };
         Self {
-            reason: joined(reasons, |reason| Some(reason.text().into())),
-            fix: joined(reasons, |reason| reason.fix.as_deref().map(Cow::from)),
-            source: joined(reasons, |reason| reason.source.as_deref().map(Cow::from)),
-            contradicts: joined(contradicts, |reason| {
-                Some(
-                    format!(
-                        "{} {}",
-                        reason.text(),
-                        reason.source.as_deref().unwrap_or("")
-                    )
-                    .into(),
-                )
+            reason: joined(reasons, |cause| Some(cause.text())),
+            fix: joined(reasons, |cause| cause.fix.clone()),
+            source: joined(reasons, |cause| cause.source.clone()),
+            contradicts: joined(contradicts, |cause| {
+                let source = cause.source.as_deref().unwrap_or_default();
+                Some(format!("{} {source}", cause.text()))
             }),
             ..Self::default()
-        }
-    }
-
-    fn of_controller(column: &'a Controller, seen: &Seen) -> Self {
-        let cause = seen.finding.map(|index| &column.findings[index].cause);
-        let said = |field: fn(&Cause) -> Option<String>| {
-            Text::new(cause.and_then(field).unwrap_or_default())
-        };
-        Self {
-            kind: "controller",
-            column: &column.id,
-            name: Text::new(&column.name),
-            version: Text::new(&column.server),
-            evidence: column.evidence,
-            date: Some(&column.date),
-            incomplete: Text::new(column.gaps.join("; ")),
-            result: seen.result.clone(),
-            detail: Text::new(seen.mark.to_string()),
-            message: Text::new(&seen.message),
-            reason: said(|cause| Some(cause.text())),
-            fix: said(|cause| cause.fix.clone()),
-            source: said(|cause| cause.source.clone()),
-            origin: Text::new(column.origin.clone().unwrap_or_default()),
-            deviations: Text::new(column.deviations.join(" ")),
-            ..Self::of_request(&seen.request)
         }
     }
 
@@ -247,9 +217,12 @@ impl Serialize for Text {
 fn defused(text: &str) -> String {
     let text = words::one_line(text);
     let formula = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
-    let defuse = |part: &str| match part.trim_start_matches([' ', '"']).starts_with(formula) {
-        true => format!("'{part}"),
-        false => part.to_owned(),
+    let defuse = |part: &str| {
+        if part.trim_start_matches([' ', '"']).starts_with(formula) {
+            format!("'{part}")
+        } else {
+            part.to_owned()
+        }
     };
     text.split(';').map(defuse).collect::<Vec<_>>().join(";")
 }

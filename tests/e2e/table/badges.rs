@@ -3,12 +3,12 @@
 use serde_json::json;
 
 use super::fixtures::{hostile_desk, table};
-use super::{controllers, own};
+use super::{controllers, only_reports};
 use crate::support::Desk;
 
 #[test]
 fn a_badge_counts_answers_and_names_its_evidence() {
-    let desk = own::fleet();
+    let desk = only_reports::fleet();
     let mut report = desk.json("1.34.json");
     report["run"]["started"] = json!("2001-02-03T04:05:06Z");
     desk.write("1.34.json", report.to_string());
@@ -17,30 +17,30 @@ fn a_badge_counts_answers_and_names_its_evidence() {
     controllers::alter(&desk, "cert-manager-ca", "signer", |_| {});
     controllers::alter(&desk, "k0s-1.34.10", "approver", |_| {});
 
-    desk.run("table . --only-reports --badges own").exits(0);
-    assert_eq!(files(&desk, "own").len(), 6);
+    desk.run("table . --only-reports --badges ours").exits(0);
+    assert_eq!(files(&desk, "ours").len(), 6);
     // 1.34 has no v1beta1, which is not held against it. 1.24 is asked the same questions.
     assert_eq!(
-        words(&desk, "own/upstream-1.34-prod.svg"),
+        words(&desk, "ours/upstream-1.34-prod.svg"),
         [
             "prod 1.34 certificates",
             "5 yes, 1 partly, 1 unknown",
             "measured 2001-02-03"
         ]
     );
-    let old = words(&desk, "own/upstream-1.24-prod.svg");
+    let old = words(&desk, "ours/upstream-1.24-prod.svg");
     assert_eq!(old[1], "4 yes, 1 partly, 1 no, 1 unknown");
-    let imitation = words(&desk, "own/simulated-eks-1.34-prod.svg");
+    let imitation = words(&desk, "ours/simulated-eks-1.34-prod.svg");
     assert_eq!(imitation[2], "simulated 2001-02-03");
-    let signer = words(&desk, "own/signer-cert-manager-ca-issuer.svg");
+    let signer = words(&desk, "ours/signer-cert-manager-ca-issuer.svg");
     assert_eq!(
         signer[..2],
         ["cert-manager CA issuer as signer", "no fault"]
     );
-    assert!(words(&desk, "own/approver-k0s-1.34.10.svg")[1].ends_with(" faults"));
+    assert!(words(&desk, "ours/approver-k0s-1.34.10.svg")[1].ends_with(" faults"));
 
-    let all = table(&desk, "1.34.json --badges all");
-    let columns = all["columns"].as_array().unwrap();
+    let whole = table(&desk, "1.34.json --badges all");
+    let columns = whole["columns"].as_array().unwrap();
     assert_eq!(files(&desk, "all").len(), columns.len());
     let part = words(&desk, "all/upstream-1.34-prod.svg");
     assert_eq!(part[2], "measured 2001-02-03, incomplete");
@@ -72,14 +72,15 @@ fn foreign_words_stay_text_in_a_badge_and_out_of_its_name() {
 
 #[test]
 fn a_folder_that_cannot_be_made_is_a_usage_error() {
-    let desk = own::fleet();
+    let desk = only_reports::fleet();
     let ran = desk.run("table . --only-reports --badges 1.34.json");
     assert_eq!(ran.exits(2).complains("1.34.json").stdout, "");
 }
 
 fn files(desk: &Desk, folder: &str) -> Vec<String> {
-    let all = std::fs::read_dir(desk.path(folder)).unwrap();
-    all.map(|file| file.unwrap().file_name().into_string().unwrap())
+    let entries = std::fs::read_dir(desk.path(folder)).unwrap();
+    entries
+        .map(|file| file.unwrap().file_name().into_string().unwrap())
         .collect()
 }
 

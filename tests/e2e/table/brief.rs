@@ -31,10 +31,10 @@ fn it_is_small_aligned_and_plain() {
     assert!(
         lines()
             .take(rows.len())
-            .all(|own| Some(own) == lines().next())
+            .all(|width| Some(width) == lines().next())
     );
     assert!(
-        brief.len() < 2000 && lines().all(|own| own <= 102),
+        brief.len() < 2000 && lines().all(|width| width <= 102),
         "{brief}"
     );
     assert!(!brief.contains(['<', '&', '*', '·']), "{brief}");

@@ -27,7 +27,7 @@ pub struct Chromium {
     messages: Receiver<Value>,
     session: Option<Value>,
     sent: u64,
-    /// Everything that the browser said unasked.
+    /// The messages from the browser that were not replies to a command.
     pub events: Vec<Value>,
     _profile: TempDir,
 }
@@ -59,7 +59,7 @@ impl Chromium {
             let texts = BufReader::new(output).split(0).map_while(Result::ok);
             texts
                 .flat_map(|text| serde_json::from_slice(&text))
-                .try_for_each(|one| sender.send(one))
+                .try_for_each(|message| sender.send(message))
         });
         let events = Vec::new();
         let mut browser = Self {

@@ -8,7 +8,7 @@ use crate::support::Desk;
 const ALEX: &str = "alex1989hu-kubelet-serving-cert-approver";
 const LIE: &str = "approver/dns/stranger";
 
-/// What each program does is also what its source says that it does.
+/// The expected results agree with each program's source code.
 #[test]
 fn each_report_is_a_column_with_its_own_verdicts() {
     let desk = desk_with_few(&["1.34"]);
@@ -63,9 +63,9 @@ fn each_report_is_a_column_with_its_own_verdicts() {
             "information",
         ),
     ] {
-        let seen = cell(&both, name, id);
+        let found = cell(&both, name, id);
         assert_eq!(
-            [&seen["result"], &seen["mark"]],
+            [&found["result"], &found["mark"]],
             [result, mark],
             "{name} {id}"
         );
@@ -165,10 +165,10 @@ pub(super) fn alter(desk: &Desk, from: &str, name: &str, change: impl FnOnce(&mu
 }
 
 fn cell<'a>(table: &'a Value, name: &str, id: &str) -> &'a Value {
-    let all = |list: &'a Value| list.as_array().unwrap().iter();
-    let found = all(&table["controllers"]).find_map(|grid| {
-        let row = all(&grid["cases"]).position(|case| case == id)?;
-        Some(&all(&grid["columns"]).find(|column| column["name"] == name)?["cells"][row])
+    let items = |list: &'a Value| list.as_array().unwrap().iter();
+    let found = items(&table["controllers"]).find_map(|grid| {
+        let row = items(&grid["cases"]).position(|case| case == id)?;
+        Some(&items(&grid["columns"]).find(|column| column["name"] == name)?["cells"][row])
     });
     found.unwrap_or_else(|| panic!("{name} has no {id}"))
 }

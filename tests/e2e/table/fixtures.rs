@@ -1,4 +1,4 @@
-//! Folders of published and altered reports, and ways into a table's JSON.
+//! Folders of published and altered reports, and helpers that read a table's JSON.
 
 use std::path::{Path, PathBuf};
 
@@ -26,7 +26,7 @@ pub(super) fn desk_with(minors: &[&str]) -> Desk {
     desk
 }
 
-/// The same with a few cases of each.
+/// A folder with a few cases of the published report of each version.
 pub(super) fn desk_with_few(minors: &[&str]) -> Desk {
     let desk = Desk::new();
     for minor in minors {
@@ -56,7 +56,7 @@ pub(super) fn alter(desk: &Desk, name: &str, change: impl FnOnce(&mut Value)) {
     desk.write(&format!("{name}.json"), format!("{report:#}"));
 }
 
-/// The same with a finished selection of cases, of which a table is made in a fraction of the time.
+/// Writes `NAME.json`: a few cases of the report of 1.34, changed. Its table is much quicker to make.
 pub(super) fn alter_few(desk: &Desk, name: &str, change: impl FnOnce(&mut Value)) {
     let mut report = published("1.34", is_among_few);
     change(&mut report);

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::fixtures::hostile_desk;
-use super::own;
+use super::only_reports;
 use super::tab::Page;
 
 #[test]
@@ -54,10 +54,10 @@ fn old_versions_are_behind_a_switch_and_a_heading_gives_its_badge() {
 #[test]
 #[ignore = "needs chromium"]
 fn a_team_sees_its_own_clusters_and_no_empty_view() {
-    let mut page = Page::of(own::fleet(), "--only-reports");
+    let mut page = Page::of(only_reports::fleet(), "--only-reports");
     page.open("");
-    let own = [34, 33, 24].map(|minor| format!("upstream-1.{minor}-prod"));
-    assert_eq!(columns(&mut page, "#first-view"), own);
+    let expected = [34, 33, 24].map(|minor| format!("upstream-1.{minor}-prod"));
+    assert_eq!(columns(&mut page, "#first-view"), expected);
     page.shows("#overview .notes", " workloads.");
     assert_eq!(
         page.count(".switch:not([hidden]), .warning, .documented"),

@@ -14,11 +14,11 @@ fn filters_narrow_the_matrix_and_live_in_the_address() {
     let mut page = Page::usual();
     let report = page.desk.json("upstream/1.25.json");
     let count = |test: &dyn Fn(&Value) -> bool| {
-        let all = results(&report);
+        let results = results(&report);
         format!(
             "{} of {} requests",
-            all.iter().filter(|result| test(result)).count(),
-            all.len()
+            results.iter().filter(|result| test(result)).count(),
+            results.len()
         )
     };
     page.open("#matrix");
@@ -222,7 +222,7 @@ fn the_first_view_reads_without_scripts_in_the_dark_and_on_a_phone() {
 fn foreign_words_stay_text_in_the_browser() {
     let mut page = Page::of(hostile_desk(), "");
     let markup = "</script><img id=pwned src=x onerror=alert(1)>";
-    for (view, place) in [
+    for (view, selector) in [
         ("#overview", "#first-view"),
         ("#overview?purpose=user", "dialog[open]"),
         ("#timeline", "#timeline"),
@@ -231,7 +231,7 @@ fn foreign_words_stay_text_in_the_browser() {
         ("#matrix?q=pwned", "#requests thead"),
     ] {
         page.open(view);
-        page.shows(place, markup);
+        page.shows(selector, markup);
         assert_eq!(
             page.count("#pwned, img, svg, [href^='https://x.invalid']"),
             0,

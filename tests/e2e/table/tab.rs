@@ -99,7 +99,7 @@ impl Page {
     #[track_caller]
     pub(super) fn shows(&mut self, selector: &str, words: &str) {
         let text = format!(
-            "{{ const it = document.querySelector({selector:?}); it?.checkVisibility() ? it.innerText : '' }}"
+            "{{ const element = document.querySelector({selector:?}); element?.checkVisibility() ? element.innerText : '' }}"
         );
         let mut seen = String::new();
         let is_shown = (0..600).any(|_| {

@@ -1,110 +1,116 @@
-//! The full matrix of every report, folded into globs so that GitHub still renders the file.
+//! The full matrix of a distribution's reports, folded into globs so that the file stays small
+//! enough for GitHub to render.
 
 use indexmap::{IndexMap, IndexSet};
+use serde::Serialize;
 
-use super::grid::{header, styled};
-use super::writer::Writer;
 use crate::model::Evidence;
-use crate::render::markdown::escaped;
-use crate::table::{Cell, Section};
+use crate::render::table::templates::ShownColumn;
+use crate::table::{Cell, Grid};
 
-/// A case's id, and its cells as they are shown.
-type Row<'a> = (&'a str, String);
+/// What is unknown looks the same, whether there is no evidence or too little.
+pub(super) const UNKNOWN: &str = "?&nbsp;unknown";
 
-impl<'a> Writer<'a> {
-    pub(super) fn matrix(&mut self) {
-        self.block("## Full matrix");
-        self.block(
-            "Every result of every report. Cases with the same results share a line, as a pattern \
-             that `csrprobe run --only` takes. The HTML, CSV and JSON forms add each server's \
-             messages.",
-        );
-        for section in &self.table.sections {
-            self.results(section);
-        }
-    }
+/// A case's id or a glob of ids, and its cells as Markdown.
+type Line = (String, String);
 
-    fn results(&mut self, section: &'a Section) {
-        let table = self.table;
-        let own = table.matrix().filter(|(own, _)| own.id == section.id);
-        let spans = own.map(|(_, span)| span);
-        let spans = Vec::from_iter(spans.filter(|span| span.evidence != Evidence::Documented));
-        if spans.is_empty() {
-            return;
-        }
-        let headings: Vec<_> = spans
-            .iter()
-            .map(|span| self.heading((section, span)))
+#[derive(Serialize)]
+pub(super) struct Matrix<'a> {
+    columns: Vec<ShownColumn<'a>>,
+    lines: Vec<Line>,
+    /// The reasons that some cell contradicts.
+    contradictions: IndexSet<usize>,
+}
+
+impl<'a> Matrix<'a> {
+    /// The matrix of those `columns` that are reports, if any is.
+    pub(super) fn of(grid: &Grid, columns: impl Iterator<Item = ShownColumn<'a>>) -> Option<Self> {
+        let columns: Vec<_> = columns
+            .filter(|column| column.span.evidence != Evidence::Documented)
             .collect();
-        let mut text = header("Cases", &headings);
-        let mut clashes = IndexSet::<usize>::new();
-        let mut rows: Vec<Row> = Vec::new();
-        for (row, case) in table.cases.iter().enumerate() {
-            let cells = spans
-                .iter()
-                .map(|span| table.cell(span.newest(&table.columns), row));
-            clashes.extend(cells.clone().flat_map(|cell| &cell.contradicts));
-            rows.push((&case.id, cells.map(shown).collect()));
+        if columns.is_empty() {
+            return None;
         }
-        for (glob, cells) in folded("", &rows) {
-            text += &format!("| `{glob}` |{cells}\n");
+        // Each distinct cell is written once, however often it occurs.
+        let mut texts = vec![None; grid.store.cells.len()];
+        let mut contradictions = IndexSet::new();
+        let mut rows = Vec::new();
+        for (row, case) in grid.cases.iter().enumerate() {
+            let mut line = String::new();
+            for column in &columns {
+                let index = column.cells[row];
+                let cell = &grid.store.cells[index];
+                contradictions.extend(&cell.contradicts);
+                line.push_str(texts[index].get_or_insert_with(|| cell_text(cell)));
+            }
+            rows.push((case.id.as_str(), line));
         }
-        self.block(&format!(
-            "<details><summary>\n\n{}\n\n</summary>",
-            escaped(&section.title)
-        ));
-        self.block(&text);
-        for index in clashes {
-            let clash = format!("≠ {}", self.sourced(&table.pools.reasons[index]));
-            self.block(&clash);
-        }
-        self.block("</details>");
+        Some(Self {
+            columns,
+            lines: folded("", &rows),
+            contradictions,
+        })
     }
 }
 
-fn shown(cell: &Cell) -> String {
-    let clash = if cell.contradicts.is_empty() {
+fn cell_text(cell: &Cell) -> String {
+    let mut result = cell.result();
+    if let Some(caveat) = &cell.caveat {
+        result += &format!(", {caveat}");
+    }
+    let mark = if cell.contradicts.is_empty() {
         ""
     } else {
         " ≠"
     };
-    format!(" {}{clash} |", styled(&cell.text(), cell.evidence))
+    format!(" {}{mark} |", styled(&result, cell.evidence))
 }
 
-/// Globs for `rows`, whose ids all start with `prefix`. Siblings that fold alike share a line.
-fn folded(prefix: &str, rows: &[Row]) -> Vec<(String, String)> {
-    let mut children = IndexMap::<(&str, bool), Vec<Row>>::new();
+/// `word`, which must need no escaping, in the style of its evidence.
+pub(super) fn styled(word: &str, evidence: Evidence) -> String {
+    match evidence {
+        Evidence::Measured => format!("**{word}**"),
+        Evidence::Documented => format!("*{word}*"),
+        Evidence::Simulated => format!("`sim.`&nbsp;{word}"),
+        Evidence::NoData => UNKNOWN.to_owned(),
+    }
+}
+
+/// Folds `rows`, each an id and its cells, into globs that start with `prefix`.
+///
+/// The ids form a tree, with a level for each `/`. Each child is folded first, and children that
+/// then have the same lines share them: as `*` if those are all the children, or else as `{a,b}`.
+/// If `a/x/1`, `a/x/2` and `a/y/1` are issued and `a/y/2` and `a/y/3` fail, the globs are `a/x/*`,
+/// `a/y/1` and `a/y/{2,3}`.
+fn folded(prefix: &str, rows: &[(&str, String)]) -> Vec<Line> {
+    let mut children = IndexMap::<(&str, bool), Vec<(&str, String)>>::new();
     for (id, cells) in rows {
         let (name, rest) = id.split_once('/').unwrap_or((id, ""));
-        children
-            .entry((name, rest.is_empty()))
-            .or_default()
-            .push((rest, cells.clone()));
+        let is_leaf = rest.is_empty();
+        let child = children.entry((name, is_leaf)).or_default();
+        child.push((rest, cells.clone()));
     }
-    let count = children.len();
-    let mut alike = IndexMap::<Vec<(String, String)>, Vec<&str>>::new();
+    let child_count = children.len();
+    let mut names_by_lines = IndexMap::<Vec<Line>, Vec<&str>>::new();
     for ((name, is_leaf), rows) in children {
-        let lines = match is_leaf {
-            true => rows
-                .into_iter()
-                .map(|(_, cells)| (String::new(), cells))
-                .collect(),
-            false => folded("/", &rows),
+        let lines = if is_leaf {
+            let leaves = rows.into_iter();
+            leaves.map(|(_, cells)| (String::new(), cells)).collect()
+        } else {
+            folded("/", &rows)
         };
-        alike.entry(lines).or_default().push(name);
+        names_by_lines.entry(lines).or_default().push(name);
     }
     let mut lines = Vec::new();
-    for (rests, names) in alike {
+    for (child_lines, names) in names_by_lines {
         let name = match names[..] {
             [name] => name.to_owned(),
-            _ if names.len() == count => "*".to_owned(),
+            _ if names.len() == child_count => "*".to_owned(),
             _ => format!("{{{}}}", names.join(",")),
         };
-        lines.extend(
-            rests
-                .into_iter()
-                .map(|(rest, cells)| (format!("{prefix}{name}{rest}"), cells)),
-        );
+        for (rest, cells) in child_lines {
+            lines.push((format!("{prefix}{name}{rest}"), cells));
+        }
     }
     lines
 }

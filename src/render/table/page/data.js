@@ -16,7 +16,7 @@
  * @typedef {{name: string, versions: string, evidence: Evidence, date: ?string, partial: boolean,
  *   older: boolean, columns: number[]}} Span
  * @typedef {{id: string, title: string, spans: Span[], matrix: Span[]}} Section
- * @typedef {{section: number, span: number}} Place
+ * @typedef {{section: number, span: number}} SpanIndex
  * @typedef {{column: string, subject: string, file: string, text: string, markdown: string,
  *   svg: string}} Badge
  * @typedef {{kind?: string, api: string, signer: ?string, usages: ?string[], common_name: string,
@@ -25,7 +25,7 @@
  *   requester?: string}} Csr
  * @typedef {{purposes: Purpose[], cases: [string, ...number[]][], values: object[],
  *   columns: Column[], sections: Section[], answers: Answer[], cells: Cell[],
- *   order: {first_view: Place[], matrix: Place[]}, badges: Badge[], only_reports: boolean,
+ *   order: {first_view: SpanIndex[], matrix: SpanIndex[]}, badges: Badge[], only_reports: boolean,
  *   reasons: Reason[], signs: Record<string, string>,
  *   authorities: Record<string, string>}} Model
  * @typedef {'api' | 'signer' | 'usages' | 'subject'} Facet
@@ -34,7 +34,7 @@
  * @typedef {{view: string, params: URLSearchParams}} Route
  */
 
-/** The views that this table has something for. */
+/** The views that have content in this table. */
 const VIEWS = Array.from(document.querySelectorAll('main > section:not([hidden])'), ({ id }) => id);
 
 /** @type {Record<string, [sign: string, meaning: string]>} */
@@ -66,7 +66,10 @@ function byId(id, kind) {
   return found;
 }
 
-/** @returns {Row[]} */
+/**
+ * Unpacks the cases, each of which is an id and the indexes of its request's parts in `values`.
+ * @returns {Row[]}
+ */
 function readRows() {
   /** @type {Csr[]} */
   const requests = model.cases.map(([, ...parts]) =>
@@ -74,7 +77,7 @@ function readRows() {
   const subjectOf = (/** @type {Csr} */ request) =>
     JSON.stringify([request.common_name, request.organizations, request.sans]);
 
-  // The matrix names its subjects; another case with the same subject goes by that name.
+  // The id of a case under matrix/ names its subject. Other cases with that subject share the name.
   /** @type {Map<string, string>} */
   const subjects = new Map();
   model.cases.forEach(([id], index) => {
@@ -110,19 +113,19 @@ function newestOf(span) {
  * The columns of a view from left to right, each with its section.
  * @param {'first_view' | 'matrix'} view
  */
-function placesOf(view) {
-  return model.order[view].map((place) => {
-    const section = model.sections[place.section];
-    return { section, span: (view === 'matrix' ? section.matrix : section.spans)[place.span] };
+function shownSpans(view) {
+  return model.order[view].map((index) => {
+    const section = model.sections[index.section];
+    return { section, span: (view === 'matrix' ? section.matrix : section.spans)[index.span] };
   });
 }
 
 /**
  * The columns that spans are made of, the newest of each first.
- * @param {{span: Span}[]} places
+ * @param {{span: Span}[]} shown
  */
-function columnsOf(places) {
-  return places.flatMap(({ span }) => span.columns.map((index) => model.columns[index]).reverse());
+function columnsOf(shown) {
+  return shown.flatMap(({ span }) => span.columns.map((index) => model.columns[index]).reverse());
 }
 
 /** @param {Column} column */

@@ -1,4 +1,5 @@
-// An opened cell: the request, the server's words, the reason, the fix, the source and the command.
+// The dialog. For a cell it shows the request, the server's words, the reason, the fix, the source
+// and the command. For a column it shows where the answers come from, and the badge.
 
 /**
  * What the address opens, if it names something that this table has.
@@ -11,8 +12,8 @@ function detailOf(params) {
   const row = rows.find(({ key }) => key === params.get('case'));
   if (purpose >= 0) return column ? answerDetail(purpose, column) : purposeDetail(purpose);
   if (!column) {
-    const own = badgeOf(params.get('column'));
-    return own ? controllerDetail(own) : null;
+    const badge = badgeOf(params.get('column'));
+    return badge ? controllerDetail(badge) : null;
   }
   if (params.has('case')) return row ? cellDetail(row, column) : null;
   return params.has('purpose') ? null : columnDetail(column);
@@ -24,15 +25,15 @@ function detailOf(params) {
  */
 function purposeDetail(index) {
   const purpose = model.purposes[index];
-  const all = placesOf('first_view');
-  const places = all.filter(({ span }) => !span.older || currentRoute().params.get('older'));
+  const spans = shownSpans('first_view');
+  const visible = spans.filter(({ span }) => !span.older || currentRoute().params.get('older'));
   const stack = (/** @type {Section} */ section) => {
-    const badges = places.filter((place) => place.section === section).flatMap(({ span }) => {
+    const chips = visible.filter((shown) => shown.section === section).flatMap(({ span }) => {
       const column = newestOf(span);
       const name = column.name === section.title ? '' : `${column.name} `;
       return labelledAnswer(index, column, name + span.versions);
     });
-    const content = badges.length ? badges : [answerBadge(model.answers[0], '')];
+    const content = chips.length ? chips : [answerChip(model.answers[0], '')];
     return make('div', {}, make('b', {}, section.title), ...content);
   };
   return [
@@ -40,7 +41,7 @@ function purposeDetail(index) {
     purpose.caveat && make('p', {}, purpose.caveat),
     part(model.only_reports ? 'By cluster' : 'By distribution and version', [
       make('div', { class: 'stacks' }, ...model.sections.map(stack)),
-      places.length < all.length &&
+      visible.length < spans.length &&
         make('p', {}, make('a', { href: addressWith({ older: '1' }) }, 'Show older versions')),
     ]),
     part('Where it does not work', [purpose.fix && make('p', {}, purpose.fix)]),
@@ -57,19 +58,20 @@ function answerDetail(index, column) {
   const answer = model.answers[column.answers[index]];
   const row = answer.case === null ? null : rows[answer.case];
   const cell = model.cells[row ? column.cells[row.index] : 0];
-  const ways = purpose.cases.filter((way) => column.cells[way]).map((way) => {
-    const address = addressOf({ case: rows[way].key, column: column.id });
-    return make('li', {}, cellBadge(model.cells[column.cells[way]], address), ' ', make('code', {}, rows[way].id));
+  const candidates = purpose.cases.filter((at) => column.cells[at]).map((at) => {
+    const address = addressOf({ case: rows[at].key, column: column.id });
+    return make('li', {}, cellChip(model.cells[column.cells[at]], address), ' ', make('code', {}, rows[at].id));
   });
-  const versions = siblingsOf(column).flatMap((other) => labelledAnswer(index, other, besides(column, other)));
+  const versions = siblingsOf(column)
+    .flatMap((other) => labelledAnswer(index, other, distinguishingLabel(column, other)));
   return [
     make('h2', { id: 'detail-title' }, `${purpose.title} on ${titleOf(column)}`),
-    make('p', { class: 'verdict' }, answerBadge(answer, ''), answer.why),
+    make('p', { class: 'verdict' }, answerChip(answer, ''), answer.why),
     ...provenance(column, answer.evidence),
     purpose.caveat && make('p', {}, make('small', {}, purpose.caveat)),
     ...explanation(answer, cell, answer.support === 'yes' ? null : [purpose.fix]),
     ...(row ? requestParts(row, column, cell) : []),
-    ways.length > 1 && part('Requests that could do it', [make('ul', { class: 'purposes' }, ...ways)]),
+    candidates.length > 1 && part('Requests that could do it', [make('ul', { class: 'purposes' }, ...candidates)]),
     part(model.only_reports ? 'Clusters' : 'Versions', [
       make('div', { class: 'strip' }, ...versions),
       make('p', {}, make('a', { href: addressOf({ purpose: purpose.name }) },
@@ -86,12 +88,12 @@ function cellDetail(row, column) {
   const cell = model.cells[column.cells[row.index]];
   const versions = siblingsOf(column).filter((other) => other.cells[row.index]).map((other) => {
     const address = addressOf({ case: row.key, column: other.id });
-    return labelled(cellBadge(model.cells[other.cells[row.index]], address), other, besides(column, other));
+    return labelled(cellChip(model.cells[other.cells[row.index]], address), other, distinguishingLabel(column, other));
   });
   const meaning = cell.outcomes.length === 1 && OUTCOMES[cell.outcomes[0]][1];
   return [
     make('h2', { id: 'detail-title' }, make('code', {}, row.id), ` on ${titleOf(column)}`),
-    make('p', { class: 'verdict' }, cellBadge(cell, ''), meaning),
+    make('p', { class: 'verdict' }, cellChip(cell, ''), meaning),
     ...provenance(column, cell.evidence),
     ...explanation(cell, cell, cell.outcomes.join() === 'issued' && !cell.but ? null : []),
     ...requestParts(row, column, cell),
@@ -100,7 +102,70 @@ function cellDetail(row, column) {
   ];
 }
 
+/** @param {Column} column */
+function columnDetail(column) {
+  const others = siblingsOf(column).filter((other) => other !== column).map((other) =>
+    chip(other.evidence, '', addressOf({ column: other.id }), titleOf(other), make('small', {}, other.evidence)));
+  const badge = badgeOf(column.id);
+  const counted = 'It counts the answers under “Can I get it?”, leaving out an API that this version lacks.';
+  return [
+    make('h2', { id: 'detail-title' }, titleOf(column)),
+    ...provenance(column, column.evidence),
+    badge && part('Badge', embeddable(badge, `#overview?column=${column.id}`, counted)),
+    part('Other versions and reports', [others.length > 0 && make('div', { class: 'strip' }, ...others)]),
+  ];
+}
+
 /**
+ * The column of a signer or an approver. The rest of what is known of it stands below its table.
+ * @param {Badge} badge
+ */
+function controllerDetail(badge) {
+  return [
+    make('h2', { id: 'detail-title' }, badge.subject),
+    part('Badge', embeddable(badge, '#controllers', 'It holds for the version and the settings that were tested.')),
+  ];
+}
+
+/** @param {?string} column */
+function badgeOf(column) {
+  return model.badges.find((badge) => badge.column === column);
+}
+
+/**
+ * @param {Badge} badge
+ * @param {string} address Where a click on the embedded badge leads.
+ * @param {string} meaning
+ */
+function embeddable({ file, text, markdown, svg }, address, meaning) {
+  const picture = `data:image/svg+xml,${encodeURIComponent(svg)}`;
+  const snippet = `[![${markdown}](${published(`badges/${file}`)})](${published(address)})`;
+  return [
+    make('p', {}, make('img', { src: picture, alt: text })),
+    make('p', {}, `${meaning} It is not a certification.`),
+    make('pre', {}, snippet),
+    make('p', {}, copyButton('Copy the Markdown', () => snippet), ' ',
+      make('a', { href: picture, download: file }, 'Download the SVG')),
+    make('p', {}, make('small', {},
+      'The Markdown expects the file in ', make('code', {}, 'badges/'), ' beside this page. ',
+      make('code', {}, 'csrprobe table --badges DIR'), ' writes the files.')),
+  ];
+}
+
+/**
+ * A URL to paste elsewhere. If the page was opened from disk the URL stays relative, so that it
+ * does not reveal the reader's folders.
+ * @param {string} relative
+ */
+function published(relative) {
+  const { href, origin, pathname, hash } = new URL(relative, location.href);
+  const folder = new URL('.', location.href).href;
+  const address = location.protocol === 'file:' ? href.slice(folder.length) : origin + pathname + hash;
+  return address.replace(/\(/g, '%28').replace(/\)/g, '%29');
+}
+
+/**
+ * How a cell or a column is known.
  * @param {Column} column
  * @param {Evidence} evidence
  */
@@ -187,7 +252,7 @@ function copyable(command) {
 }
 
 /**
- * Nothing, where the browser lets no page copy.
+ * A button that copies text, or nothing if the browser has no clipboard for this page.
  * @param {string} label
  * @param {() => string} text
  */
@@ -208,18 +273,21 @@ function part(title, children) {
   return children.some(Boolean) && make('div', {}, make('h3', {}, title), ...children);
 }
 
-/** @param {Column} column */
+/**
+ * The columns of the same distribution, or of the same simulation.
+ * @param {Column} column
+ */
 function siblingsOf(column) {
-  return columnsOf(placesOf('matrix')).filter((other) =>
+  return columnsOf(shownSpans('matrix')).filter((other) =>
     (column.distribution ? other.distribution === column.distribution : other.name === column.name));
 }
 
 /**
- * What tells `other` from `column`.
+ * The shortest label that tells `other` from `column`.
  * @param {Column} column
  * @param {Column} other
  */
-function besides(column, other) {
+function distinguishingLabel(column, other) {
   return model.only_reports || other.name !== column.name ? titleOf(other) : other.versions;
 }
 
@@ -232,7 +300,7 @@ function besides(column, other) {
 function labelledAnswer(index, column, versions) {
   const address = addressOf({ purpose: model.purposes[index].name, column: column.id });
   const answer = model.answers[column.answers[index]];
-  return answer.evidence === 'no-data' ? [] : [labelled(answerBadge(answer, address), column, versions)];
+  return answer.evidence === 'no-data' ? [] : [labelled(answerChip(answer, address), column, versions)];
 }
 
 /**

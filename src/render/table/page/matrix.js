@@ -11,7 +11,7 @@ const requestTable = byId('requests', HTMLTableElement);
 const scroller = byId('scroller', HTMLDivElement);
 const moreButton = byId('more', HTMLButtonElement);
 
-/** What people ask about first, then the current API. */
+/** The v1 cases that purposes name, then the other v1 cases, then the rest. */
 const rowsInOrder = Array.from(new Set([
   ...model.purposes.flatMap((purpose) => purpose.cases).map((index) => rows[index])
     .filter((row) => row.facets.api === 'v1'),
@@ -34,7 +34,7 @@ function setUpMatrix() {
   if (model.only_reports) fillSelect('show', 'All', sections);
   else fillSelect('show', 'All; equal versions merged', [['each-report', 'Each report'], ...sections]);
   /** @type {[string, string][]} */
-  const columns = columnsOf(placesOf('matrix'))
+  const columns = columnsOf(shownSpans('matrix'))
     .map((column) => [column.id, `${titleOf(column)} (${column.evidence})`]);
   fillSelect('a', '–', columns);
   fillSelect('b', '–', columns);
@@ -95,15 +95,15 @@ function showMatrix(params) {
   const [a, b] = [columnNamed(params.get('a')), columnNamed(params.get('b'))];
   const spans = a && b ? [a, b].map(spanOf) : chosenSpans(params);
   const columns = spans.flatMap((span) => span.columns).map((index) => model.columns[index]);
-  const keyOf = (/** @type {Span[]} */ all) => all.map((span) => span.columns).join(' ');
+  const keyOf = (/** @type {Span[]} */ list) => list.map((span) => span.columns).join(' ');
   if (keyOf(spans) !== keyOf(drawn.spans)) drawHeadings(spans);
   drawn = { address, spans, rows: rowsInOrder.filter(rowTest(params, columns)) };
 
   byId('comparison', HTMLDivElement).replaceChildren(...(a && b ? [comparison(a, b)] : []));
   const count = `${drawn.rows.length} of ${rows.length} requests`;
-  const lost = ['a', 'b'].some((name) => params.get(name) && !columnNamed(params.get(name)));
+  const lacksColumn = ['a', 'b'].some((name) => params.get(name) && !columnNamed(params.get(name)));
   byId('count', HTMLParagraphElement).textContent =
-    lost ? `${count}. This table lacks a column that the link compares.` : count;
+    lacksColumn ? `${count}. This table lacks a column that the link compares.` : count;
   requestTable.tBodies[0].replaceChildren();
   scroller.scrollTop = 0;
   drawMoreRows();
@@ -115,12 +115,12 @@ function showMatrix(params) {
  * @param {URLSearchParams} params
  */
 function chosenSpans(params) {
-  const all = placesOf('matrix');
-  const named = all.filter(({ section }) => section.id === params.get('show'));
+  const shown = shownSpans('matrix');
+  const named = shown.filter(({ section }) => section.id === params.get('show'));
   if (named.length) return columnsOf(named).map(spanOf);
-  const places = all.filter(({ span }) => !span.older || params.get('older'));
-  if (params.get('show') !== 'each-report') return places.map(({ span }) => span);
-  return columnsOf(places).filter((column) => column.server).map(spanOf);
+  const visible = shown.filter(({ span }) => !span.older || params.get('older'));
+  if (params.get('show') !== 'each-report') return visible.map(({ span }) => span);
+  return columnsOf(visible).filter((column) => column.server).map(spanOf);
 }
 
 /**
@@ -141,34 +141,35 @@ function rowTest(params, columns) {
   const outcome = params.get('outcome');
   const words = (params.get('q') || '').trim().toLowerCase();
   const differ = Boolean(params.get('differ'));
-  const says = model.cells.map((cell) => cell.words.some((said) => said.toLowerCase().includes(words)));
+  const isMatch = model.cells.map((cell) => cell.words.some((message) => message.toLowerCase().includes(words)));
   return (row) => {
     if (facets.some((facet) => row.facets[facet] !== params.get(facet))) return false;
     if (!outcome && !differ && row.id.includes(words)) return true;
     const indexes = Array.from(new Set(columns.map((column) => column.cells[row.index])));
     const cells = indexes.map((index) => model.cells[index]);
-    return (row.id.includes(words) || indexes.some((index) => says[index]))
+    return (row.id.includes(words) || indexes.some((index) => isMatch[index]))
       && (!outcome || cells.some((cell) => cell.outcomes.includes(outcome)))
-      && (!differ || cells.some((one) => cells.some((other) => cellsDiffer(one, other))));
+      && (!differ || cells.some((left) => cells.some((right) => cellsDiffer(left, right))));
   };
 }
 
 /**
- * Whether both cannot be true of one cluster. No data differs from nothing, a dry run shows only
- * that a request was let in, and a source may be silent about a flaw.
- * @param {Cell} one
- * @param {Cell} other
+ * Whether the two cells cannot both be true of one cluster. A cell without a result differs from no
+ * other. A dry run shows only that the request was admitted, so it agrees with every later outcome.
+ * A source may not mention a certificate's flaw, so flaws are compared only if both cells know them.
+ * @param {Cell} left
+ * @param {Cell} right
  */
-function cellsDiffer(one, other) {
-  const isSilent = (/** @type {Cell} */ cell) =>
+function cellsDiffer(left, right) {
+  const hasNoResult = (/** @type {Cell} */ cell) =>
     cell.outcomes.every((outcome) => outcome === 'skipped' || outcome === 'error');
-  if (isSilent(one) || isSilent(other)) return false;
-  const implies = (/** @type {string} */ a, /** @type {string} */ b) =>
+  if (hasNoResult(left) || hasNoResult(right)) return false;
+  const allows = (/** @type {string} */ a, /** @type {string} */ b) =>
     a === b || (a === 'admitted' && b !== 'rejected' && b !== 'unavailable');
-  if (!one.outcomes.some((a) => other.outcomes.some((b) => implies(a, b) || implies(b, a)))) return true;
+  if (!left.outcomes.some((a) => right.outcomes.some((b) => allows(a, b) || allows(b, a)))) return true;
   const knowsFlaws = (/** @type {Cell} */ cell) =>
     cell.outcomes[0] === 'issued' && (cell.evidence !== 'documented' || cell.but);
-  return Boolean(knowsFlaws(one) && knowsFlaws(other)) && one.but !== other.but;
+  return Boolean(knowsFlaws(left) && knowsFlaws(right)) && left.but !== right.but;
 }
 
 /** @param {Span[]} spans */
@@ -204,7 +205,7 @@ function drawMoreRows() {
 function matrixRow(row) {
   const address = addressOf({ case: row.key });
   const cells = drawn.spans.map(newestOf).map((column) => {
-    const link = cellBadge(model.cells[column.cells[row.index]], `${address}&column=${column.id}`);
+    const link = cellChip(model.cells[column.cells[row.index]], `${address}&column=${column.id}`);
     link.tabIndex = -1;
     return make('td', {}, link);
   });
@@ -223,9 +224,9 @@ function comparison(a, b) {
     const answers = [a, b].map((column) => model.answers[column.answers[index]]);
     const supports = answers.map((answer) => answer.support);
     if (supports.includes('unknown') || supports[0] === supports[1]) return [];
-    const [one, other] = [a, b].map((column, side) =>
-      answerBadge(answers[side], addressOf({ purpose: name, column: column.id })));
-    return [make('li', {}, one, ' → ', other, ` ${title}`)];
+    const [before, after] = [a, b].map((column, side) =>
+      answerChip(answers[side], addressOf({ purpose: name, column: column.id })));
+    return [make('li', {}, before, ' → ', after, ` ${title}`)];
   });
   const summary = `Purposes and workloads known to differ from ${titleOf(a)} to ${titleOf(b)}: ${items.length}`;
   return make('details', { open: '' }, make('summary', {}, summary), make('ul', { class: 'purposes' }, ...items));

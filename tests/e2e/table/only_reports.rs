@@ -9,8 +9,8 @@ use crate::support::{Desk, USER};
 #[test]
 fn each_cluster_has_a_column_and_a_quick_run_is_complete() {
     let desk = fleet();
-    let own = table(&desk, ". --only-reports");
-    let sections = own["sections"].as_array().unwrap().iter();
+    let table = table(&desk, ". --only-reports");
+    let sections = table["sections"].as_array().unwrap().iter();
     let spans = sections.flat_map(|section| section["spans"].as_array().unwrap());
     let shown = |span: &Value| json!([span["name"], span["versions"], span["older"]]);
     // Nothing is merged, and an old cluster is not put out of sight.
@@ -23,7 +23,7 @@ fn each_cluster_has_a_column_and_a_quick_run_is_complete() {
         ])
     );
     let cases = desk.json("1.34.json")["results"].as_array().unwrap().len();
-    assert_eq!(own["cases"].as_array().unwrap().len(), cases);
+    assert_eq!(table["cases"].as_array().unwrap().len(), cases);
 
     for format in ["markdown", "csv", "json", "markdown --brief all.md"] {
         let ran = desk.run(&format!("table . --only-reports --format {format}"));

@@ -1,4 +1,4 @@
-// Elements that several views draw. Text is only ever appended as text.
+// Elements that several views draw. Text from reports is appended as text, and never parsed as HTML.
 
 /** @typedef {Node | string | null | false | undefined} Child */
 
@@ -31,13 +31,14 @@ function sourceLink(source) {
 }
 
 /**
- * What is unknown looks the same, whatever the evidence that falls short.
+ * The coloured box that shows a cell or an answer. What is unknown looks the same, whether there
+ * is no evidence or too little.
  * @param {Evidence} evidence
  * @param {string} tone
  * @param {string} href
  * @param {Child[]} children
  */
-function badge(evidence, tone, href, ...children) {
+function chip(evidence, tone, href, ...children) {
   const look = tone === 'unknown' ? tone : `${evidence} ${tone}`;
   const element = make(href ? 'a' : 'span', { class: `cell ${look}` }, ...children);
   if (href) element.setAttribute('href', href);
@@ -48,23 +49,23 @@ function badge(evidence, tone, href, ...children) {
  * @param {Cell} cell
  * @param {string} href
  */
-function cellBadge(cell, href) {
+function cellChip(cell, href) {
   const [first, ...others] = cell.outcomes;
-  if (!first) return answerBadge(model.answers[0], href);
+  if (!first) return answerChip(model.answers[0], href);
   const word = `${OUTCOMES[first][0]}\u00a0${first}${cell.contradicts.length ? ' ≠' : ''}`;
   const rest = present([...others.map((other) => `or ${other}`), cell.but]).join(', ');
   const isFlawed = cell.but && !cell.but.startsWith('lasts');
-  return badge(cell.evidence, isFlawed ? 'flawed' : first, href, word, rest && make('small', {}, rest));
+  return chip(cell.evidence, isFlawed ? 'flawed' : first, href, word, rest && make('small', {}, rest));
 }
 
 /**
  * @param {Answer} answer
  * @param {string} href
  */
-function answerBadge(answer, href) {
-  const clash = answer.contradicts.length ? ' ≠' : '';
-  const word = `${model.signs[answer.support]} ${answer.support}${clash}`;
-  return badge(answer.evidence, answer.support, href, word);
+function answerChip(answer, href) {
+  const contradiction = answer.contradicts.length ? ' ≠' : '';
+  const word = `${model.signs[answer.support]} ${answer.support}${contradiction}`;
+  return chip(answer.evidence, answer.support, href, word);
 }
 
 /**
@@ -80,10 +81,10 @@ function makeGrid(table) {
   table.addEventListener('keydown', (event) => {
     const from = event.target instanceof Element && event.target.closest('td, th');
     if (!(from instanceof HTMLTableCellElement) || event.altKey || event.metaKey) return;
-    const way = cellsToward(table, from, event.key);
-    if (!way) return;
+    const candidates = cellsToward(table, from, event.key);
+    if (!candidates) return;
     event.preventDefault();
-    const links = way.map((cell) => cell && cell.querySelector('a'));
+    const links = candidates.map((cell) => cell && cell.querySelector('a'));
     const next = links.find((link) => link && link.offsetParent);
     if (next) next.focus();
   });
