@@ -72,7 +72,8 @@ pub(super) fn vet(
     };
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:@".contains(&byte);
     let facts = of_kubelet(one, setting, names, Facts::of(request))
-        .with("readable", request.defect.is_none())
+        .with("readable", one.ambiguity.is_none())
+        .maybe("ambiguity", one.ambiguity)
         .with(
             "plain_name",
             one.name.bytes().all(is_plain) && !one.name.starts_with('-'),

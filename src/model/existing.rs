@@ -38,6 +38,8 @@ pub(crate) struct Existing {
     pub(crate) user: User,
     /// It has a `defect`, and no subject, if `spec.request` could not be read.
     pub(crate) request: Request,
+    /// Why `request` may not be all that a signer would read in `spec.request`.
+    pub(crate) ambiguity: Option<Ambiguity>,
     /// `Stalled` for any that is approved and unanswered, however briefly.
     pub(crate) outcome: Outcome,
     /// Seconds since it was approved, or else created.
@@ -49,6 +51,34 @@ pub(crate) struct Existing {
     pub(crate) events: Vec<String>,
     /// Only for one that was asked about by name.
     pub(crate) issued: Option<Box<Issued>>,
+}
+
+/// Why a PKCS#10 request was not understood whole. No ordinary tool writes most of these, and
+/// signers differ in what they make of them. The words follow "It has".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub(crate) enum Ambiguity {
+    #[strum(to_string = "an encoding that cannot be parsed")]
+    Malformed,
+    #[strum(to_string = "more than one PEM block")]
+    SeveralPemBlocks,
+    #[strum(to_string = "an empty RDN in its subject")]
+    EmptyRdn,
+    #[strum(to_string = "more than one CN")]
+    SeveralCommonNames,
+    #[strum(to_string = "a value in its subject that Go cannot decode as a string")]
+    UnknownStringType,
+    #[strum(to_string = "a T61String that is not ASCII")]
+    T61NotAscii,
+    #[strum(to_string = "data after the end of a field")]
+    TrailingData,
+    #[strum(to_string = "an attribute or extension that Go skips or cannot parse")]
+    UnreadableAttribute,
+    #[strum(to_string = "more than one list of extensions")]
+    SeveralExtensionLists,
+    #[strum(to_string = "the same extension twice")]
+    DuplicateExtension,
+    #[strum(to_string = "a SAN that Go skips or may rewrite")]
+    UnreadableSan,
 }
 
 /// What a cluster has of the two newer kinds.

@@ -8,6 +8,7 @@ use x509_parser::prelude::{FromDer, X509Certificate};
 
 use super::chain::{Bundles, chains, parse_all, signed};
 use super::marks::Marks;
+use super::names::{self, Names};
 use super::request::UNKNOWN_EXTENSION;
 use crate::model::Mismatch::{self, *};
 use crate::model::{Bundle, CertificateFacts, Request, words};
@@ -191,7 +192,12 @@ fn mismatches(
 
 fn of_names(leaf: &X509Certificate, request: &Request) -> Vec<(Mismatch, String)> {
     let mut found = Vec::new();
-    let (common_name, mut organizations) = super::subject_of(leaf.subject());
+    let Names {
+        common_name,
+        mut organizations,
+        sans,
+        ..
+    } = Names::of_certificate(leaf);
     let mut asked = request.organizations.clone();
     organizations.sort();
     asked.sort();
@@ -199,11 +205,12 @@ fn of_names(leaf: &X509Certificate, request: &Request) -> Vec<(Mismatch, String)
         let organizations = organizations.join("+");
         let detail = format!("its subject is CN={common_name}, O={organizations}");
         found.push((Subject, detail));
+    } else if !names::can_go_decode(leaf) {
+        let detail = "its subject has a value that Go cannot decode";
+        found.push((Subject, detail.to_owned()));
     }
 
-    let sans = leaf.subject_alternative_name().ok().flatten();
-    let sans = sans.map(|names| super::sans_of(&names.value.general_names));
-    let sans = BTreeSet::from_iter(sans.iter().flatten());
+    let sans = BTreeSet::from_iter(&sans);
     let asked = BTreeSet::from_iter(&request.sans);
     if !asked.is_subset(&sans) {
         found.push((

@@ -1,4 +1,4 @@
-//! Base64 and PEM, read as strictly as an API server reads them.
+//! Base64, PEM and DER, read as strictly as an API server reads them.
 
 use base64::Engine;
 use base64::engine::{GeneralPurpose, general_purpose};
@@ -50,4 +50,79 @@ pub(crate) fn certificates_in(text: &[u8]) -> Vec<Vec<u8>> {
         .filter(|block| block.tag() == "CERTIFICATE")
         .map(pem::Pem::into_contents)
         .collect()
+}
+
+/// The first byte of a DER element of each type.
+pub(super) mod tag {
+    pub(crate) const BOOLEAN: u8 = 0x01;
+    pub(crate) const OCTET_STRING: u8 = 0x04;
+    pub(crate) const OID: u8 = 0x06;
+    pub(crate) const UTF8_STRING: u8 = 0x0c;
+    pub(crate) const NUMERIC_STRING: u8 = 0x12;
+    pub(crate) const PRINTABLE_STRING: u8 = 0x13;
+    pub(crate) const T61_STRING: u8 = 0x14;
+    pub(crate) const IA5_STRING: u8 = 0x16;
+    pub(crate) const BMP_STRING: u8 = 0x1e;
+    pub(crate) const SEQUENCE: u8 = 0x30;
+    pub(crate) const SET: u8 = 0x31;
+    /// `[0]`, around a request's attributes and a certificate's version.
+    pub(crate) const FIELD_0: u8 = 0xa0;
+}
+
+/// One element of DER. Like Go, this takes a length only in its shortest form, and does not ask
+/// that a set be sorted.
+#[derive(Clone, Copy)]
+pub(super) struct Element<'a> {
+    pub(super) tag: u8,
+    pub(super) contents: &'a [u8],
+    /// The whole element, with its tag and length.
+    pub(super) der: &'a [u8],
+}
+
+impl<'a> Element<'a> {
+    /// The element at the start of `der`, and the bytes that follow it.
+    pub(super) fn first(der: &'a [u8]) -> Option<(Self, &'a [u8])> {
+        const CONTINUES_IN_NEXT_BYTE: u8 = 0x1f;
+        let (&[tag, length], rest) = der.split_first_chunk()?;
+        if tag & CONTINUES_IN_NEXT_BYTE == CONTINUES_IN_NEXT_BYTE {
+            return None;
+        }
+        let (length, rest) = match length {
+            0..=0x7f => (usize::from(length), rest),
+            0x81..=0x84 => {
+                let (digits, rest) = rest.split_at_checked(usize::from(length - 0x80))?;
+                let append = |length: usize, digit: &u8| length << 8 | usize::from(*digit);
+                let length = digits.iter().fold(0, append);
+                if length < 0x80 || digits[0] == 0 {
+                    return None;
+                }
+                (length, rest)
+            }
+            _ => return None,
+        };
+        let (contents, rest) = rest.split_at_checked(length)?;
+        let der = &der[..der.len() - rest.len()];
+        Some((Self { tag, contents, der }, rest))
+    }
+
+    /// The element that takes up all of `der`.
+    pub(super) fn only(der: &'a [u8]) -> Option<Self> {
+        let (element, rest) = Self::first(der)?;
+        rest.is_empty().then_some(element)
+    }
+
+    /// The elements inside this one, if it has that tag and all of them can be read.
+    pub(super) fn children(self, tag: u8) -> Option<Vec<Self>> {
+        if self.tag != tag {
+            return None;
+        }
+        let mut children = Vec::new();
+        let mut rest = self.contents;
+        while !rest.is_empty() {
+            let (child, after) = Self::first(rest)?;
+            children.push(child);
+            rest = after;
+        }
+        Some(children)
+    }
 }

@@ -2,7 +2,7 @@
 
 use x509_parser::asn1_rs::Tag;
 use x509_parser::oid_registry as oid;
-use x509_parser::prelude::{AlgorithmIdentifier, GeneralName, SubjectPublicKeyInfo};
+use x509_parser::prelude::{AlgorithmIdentifier, SubjectPublicKeyInfo};
 use x509_parser::public_key::PublicKey;
 use x509_parser::signature_algorithm::SignatureAlgorithm;
 
@@ -104,18 +104,15 @@ fn of_signature(algorithm: &AlgorithmIdentifier) -> Option<&'static str> {
     }
 }
 
-pub(super) fn of_san(name: &GeneralName) -> Option<Flaw> {
+pub(super) fn of_san(san: &str) -> Option<Flaw> {
     let has_bad_host = |uri: &str| {
         let host = uri
             .split_once("://")
             .and_then(|(_, rest)| rest.split(['/', '?', '#']).next());
         host.is_some_and(|host| host.contains(' ')) || uri.contains(char::is_control)
     };
-    match name {
-        GeneralName::URI(uri) if has_bad_host(uri) => Some(Flaw::Uri),
-        GeneralName::DNSName(text) | GeneralName::RFC822Name(text) | GeneralName::URI(text) => {
-            (!text.is_ascii()).then_some(Flaw::SanNotAscii)
-        }
-        _ => None,
+    if san.strip_prefix("uri:").is_some_and(has_bad_host) {
+        return Some(Flaw::Uri);
     }
+    (!san.is_ascii()).then_some(Flaw::SanNotAscii)
 }

@@ -2,7 +2,7 @@
 
 use x509_parser::prelude::X509Certificate;
 
-use super::names::{sans_of, subject_of};
+use super::names::Names;
 
 pub(crate) struct Marks {
     /// Its issuer and serial number.
@@ -15,14 +15,13 @@ pub(crate) struct Marks {
 
 impl Marks {
     pub(super) fn of(leaf: &X509Certificate) -> Self {
-        let sans = leaf.subject_alternative_name().ok().flatten();
-        let mut sans = sans.map_or(Vec::new(), |names| sans_of(&names.value.general_names));
-        sans.sort();
+        let mut names = Names::of_certificate(leaf);
+        names.sans.sort();
         Self {
             serial: [leaf.issuer().as_raw(), leaf.raw_serial()].map(<[u8]>::to_vec),
             subject: leaf.subject().to_string(),
-            common_name: subject_of(leaf.subject()).0,
-            sans,
+            common_name: names.common_name,
+            sans: names.sans,
         }
     }
 

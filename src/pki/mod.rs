@@ -31,8 +31,6 @@ pub(crate) use presented::Presented;
 pub(crate) use proof::prove;
 pub(crate) use request::{Built, PrivateKey, build, build_from};
 
-use names::{sans_of, subject_of};
-
 /// Unguessable lower-case letters and digits. It starts with a letter.
 pub(crate) fn random_word(length: usize) -> String {
     const ALPHABET: &[u8; 32] = b"bcdfghjklmnpqrstvwxyz0123456789u";

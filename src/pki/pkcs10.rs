@@ -1,16 +1,29 @@
 //! The one reader of PKCS#10 requests. It reads them as Go, and so an API server, does.
 
+use std::collections::HashSet;
+
 use x509_parser::oid_registry as oid;
 use x509_parser::prelude::{
-    FromDer, ParsedCriAttribute, ParsedExtension, SubjectPublicKeyInfo, X509CertificationRequest,
+    BasicConstraints, FromDer, SubjectPublicKeyInfo, X509CertificationRequest,
 };
 use x509_parser::public_key::PublicKey;
 
+use super::encoding::{self, Element, tag};
 use super::flaws::{self, Flaw};
-use super::{encoding, names, signature};
+use super::names::Names;
+use super::signature;
+use crate::model::existing::Ambiguity;
 use crate::model::{Defect, KeyType, Request};
 
 pub(super) const LABEL: &str = "CERTIFICATE REQUEST";
+
+/// The contents of the object identifiers of two attributes: PKCS#9's extensionRequest, and
+/// Microsoft's older one, which OpenSSL reads and Go does not.
+const EXTENSION_REQUEST: &[u8] = &[0x2a, 0x86, 0x48, 0x86, 0xf7, 0x0d, 1, 9, 14];
+const MICROSOFT_EXTENSION_REQUEST: &[u8] = &[0x2b, 6, 1, 4, 1, 0x82, 0x37, 2, 1, 14];
+/// The same for the extensions 2.5.29.17 and 2.5.29.19.
+const SUBJECT_ALT_NAME: &[u8] = &[0x55, 29, 17];
+const BASIC_CONSTRAINTS: &[u8] = &[0x55, 29, 19];
 
 /// What a request holds.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +36,8 @@ pub(crate) struct Pkcs10 {
     /// A wrong label or signature, which leaves the rest readable.
     defect: Option<Defect>,
     pub(crate) flaws: Vec<Flaw>,
+    /// Why it was not understood whole, so that a signer may issue more than the fields above say.
+    pub(crate) ambiguity: Option<Ambiguity>,
     /// This and the next two are DER, for a signer to copy.
     pub(crate) public_key: Vec<u8>,
     pub(super) subject: Vec<u8>,
@@ -62,6 +77,10 @@ impl Pkcs10 {
         let mut read = Self::read_der(block.contents(), verify)
             .ok_or(mislabelled.unwrap_or(Defect::NotPkcs10))?;
         read.defect = mislabelled.or(read.defect);
+        // Releases of Go disagree on which damaged blocks they skip.
+        if memchr::memmem::find_iter(bytes, "-----BEGIN").count() > 1 {
+            read.ambiguity.get_or_insert(Ambiguity::SeveralPemBlocks);
+        }
         Ok(read)
     }
 
@@ -73,15 +92,18 @@ impl Pkcs10 {
             &parsed.certification_request_info,
             &parsed.signature_algorithm,
         );
+        let fields = Element::only(info.raw)?.children(tag::SEQUENCE)?;
+        let [_version, subject, _key, attributes, trailing @ ..] = fields.as_slice() else {
+            return None;
+        };
         let key = &info.subject_pki;
         let mut read = Self {
             key: key_type(key),
             flaws: flaws::of_algorithms(key, algorithm),
             public_key: key.raw.to_vec(),
-            subject: info.subject.as_raw().to_vec(),
+            subject: subject.der.to_vec(),
             ..Self::default()
         };
-        (read.common_name, read.organizations) = names::subject_of(&info.subject);
         // An algorithm that cannot be used is the cause, whatever became of verifying.
         if verify
             && !read.flaws.iter().any(Flaw::hinders_verifying)
@@ -89,26 +111,40 @@ impl Pkcs10 {
         {
             read.defect = Some(Defect::BadSignature);
         }
-        // Go reads every such attribute, so a SAN in a second one is signed.
-        let requested = info
-            .iter_attributes()
-            .filter_map(|own| match own.parsed_attribute() {
-                ParsedCriAttribute::ExtensionRequest(requested) => Some(&requested.extensions),
-                _ => None,
-            });
-        for extension in requested.flatten() {
-            match extension.parsed_extension() {
-                ParsedExtension::SubjectAlternativeName(all) => {
-                    read.sans = names::sans_of(&all.general_names);
+
+        let mut names = Names::default();
+        names.read_subject(&read.subject);
+        if !trailing.is_empty() {
+            names.note(Ambiguity::TrailingData);
+        }
+        for extension in requested_extensions(*attributes, &mut names) {
+            match extension.oid {
+                SUBJECT_ALT_NAME => {
+                    // Releases of Go that allow this extension twice keep the last.
+                    names.sans.clear();
+                    names.read_sans(extension.value);
                     read.san_extension = Some(extension.value.to_vec());
-                    read.flaws
-                        .extend(all.general_names.iter().find_map(flaws::of_san));
                 }
-                ParsedExtension::BasicConstraints(constraints) => read.ca = constraints.ca,
+                BASIC_CONSTRAINTS => match BasicConstraints::from_der(extension.value) {
+                    Ok(([], constraints)) => read.ca |= constraints.ca,
+                    _ => names.note(Ambiguity::UnreadableAttribute),
+                },
                 _ => {}
             }
         }
-        Some(read)
+        // Go refuses such a request outright.
+        if names.ambiguities.contains(&Ambiguity::Malformed) {
+            return None;
+        }
+        let san_flaw = names.sans.iter().find_map(|san| flaws::of_san(san));
+        read.flaws.extend(san_flaw);
+        Some(Self {
+            common_name: names.common_name,
+            organizations: names.organizations,
+            sans: names.sans,
+            ambiguity: names.ambiguities.first().copied(),
+            ..read
+        })
     }
 
     /// Fills in the subject, SANs, key type and CA bit of `request`.
@@ -118,6 +154,91 @@ impl Pkcs10 {
         request.sans.clone_from(&self.sans);
         (request.key, request.ca) = (self.key, self.ca);
     }
+}
+
+/// An extension that a request asks for.
+struct Extension<'a> {
+    oid: &'a [u8],
+    value: &'a [u8],
+}
+
+/// The extensions that Go finds in a request's attributes: those in the first value of every
+/// extensionRequest attribute. Whatever Go would pass over is noted in `names`.
+fn requested_extensions<'a>(attributes: Element<'a>, names: &mut Names) -> Vec<Extension<'a>> {
+    let Some(attributes) = attributes.children(tag::FIELD_0) else {
+        names.note(Ambiguity::UnreadableAttribute);
+        return Vec::new();
+    };
+    let lists: Vec<_> = attributes
+        .into_iter()
+        .filter_map(|attribute| extension_list(attribute, names))
+        .collect();
+    if lists.len() > 1 {
+        names.note(Ambiguity::SeveralExtensionLists);
+    }
+
+    let mut extensions = Vec::new();
+    let mut seen = HashSet::new();
+    for element in lists.into_iter().flatten() {
+        let Some(extension) = read_extension(element, names) else {
+            names.note(Ambiguity::UnreadableAttribute);
+            continue;
+        };
+        if !seen.insert(extension.oid) {
+            names.note(Ambiguity::DuplicateExtension);
+        }
+        extensions.push(extension);
+    }
+    extensions
+}
+
+/// The extensions in one attribute, if it is an extensionRequest.
+fn extension_list<'a>(attribute: Element<'a>, names: &mut Names) -> Option<Vec<Element<'a>>> {
+    let fields = attribute.children(tag::SEQUENCE);
+    let (oid, values) = match fields.as_deref() {
+        Some([oid, values, trailing @ ..]) if oid.tag == tag::OID => {
+            if !trailing.is_empty() {
+                names.note(Ambiguity::TrailingData);
+            }
+            (oid.contents, values.children(tag::SET).unwrap_or_default())
+        }
+        _ => {
+            names.note(Ambiguity::UnreadableAttribute);
+            return None;
+        }
+    };
+    if oid == MICROSOFT_EXTENSION_REQUEST {
+        names.note(Ambiguity::UnreadableAttribute);
+    }
+    if oid != EXTENSION_REQUEST {
+        return None;
+    }
+    if values.len() > 1 {
+        names.note(Ambiguity::SeveralExtensionLists);
+    }
+    let list = values.first().and_then(|list| list.children(tag::SEQUENCE));
+    if list.is_none() {
+        names.note(Ambiguity::UnreadableAttribute);
+    }
+    list
+}
+
+fn read_extension<'a>(element: Element<'a>, names: &mut Names) -> Option<Extension<'a>> {
+    let fields = element.children(tag::SEQUENCE)?;
+    let (oid, value, trailing) = match fields.as_slice() {
+        [oid, critical, value, trailing @ ..] if critical.tag == tag::BOOLEAN => {
+            (oid, value, trailing)
+        }
+        [oid, value, trailing @ ..] => (oid, value, trailing),
+        _ => return None,
+    };
+    if !trailing.is_empty() {
+        names.note(Ambiguity::TrailingData);
+    }
+    (oid.tag == tag::OID && value.tag == tag::OCTET_STRING).then_some(Extension {
+        oid: oid.contents,
+        value: value.contents,
+    })
 }
 
 fn key_type(key: &SubjectPublicKeyInfo) -> KeyType {

@@ -268,3 +268,17 @@ proptest! {
         prop_assert_ne!(facts.chains_to(Bundle::KubeRootCa), Some(true));
     }
 }
+
+#[test]
+fn a_subject_that_go_refuses_is_not_a_request() {
+    let key = KeyPair::generate().unwrap();
+    let mut params = CertificateParams::default();
+    params.distinguished_name.push(DnType::CommonName, "a_b");
+    let mut der = params.serialize_request(&key).unwrap().der().to_vec();
+    assert_eq!(Pkcs10::from_der(&der).unwrap().ambiguity, None);
+
+    // A PrintableString cannot hold an underscore.
+    let utf8_string = memchr::memmem::find(&der, b"\x0c\x03a_b").unwrap();
+    der[utf8_string] = 0x13;
+    assert!(Pkcs10::from_der(&der).is_none());
+}

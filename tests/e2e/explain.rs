@@ -1,6 +1,7 @@
 //! `csrprobe explain`, on requests that others have left in a cluster.
 
 mod approval;
+mod crafted;
 mod evidence;
 mod issued;
 mod monitoring;

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::csr::{self, Csr};
 use super::{ApiError, Client, access, rbac, survey};
-use crate::model::existing::{Existing, Issued, Snapshot};
+use crate::model::existing::{Ambiguity, Existing, Issued, Snapshot};
 use crate::model::rbac::User;
 use crate::model::{Api, Defect, Outcome, Requester, words};
 use crate::pki::{self, Bundles, Pkcs10};
@@ -55,6 +55,10 @@ fn existing(csr: &Csr, api: Api, now: i64, bundles: Option<&Bundles>) -> Existin
         Ok(read) => read.describe(&mut request),
         Err(_) => request.defect = Some(Defect::NotPkcs10),
     }
+    let ambiguity = match &read {
+        Ok(read) => read.ambiguity,
+        Err(_) => Some(Ambiguity::Malformed),
+    };
     request.requester = Requester::of(csr.username(), &request.common_name);
     let condition = csr.reason_and_message().map(|(reason, message)| {
         let parts = reason.into_iter().chain([message]);
@@ -78,6 +82,7 @@ fn existing(csr: &Csr, api: Api, now: i64, bundles: Option<&Bundles>) -> Existin
         name: csr.name().to_owned(),
         user: User::new(csr.username(), csr.groups()),
         request,
+        ambiguity,
         outcome: csr.outcome(),
         waited: (now - since).max(0),
         by_approver: csr.is_by_approver(),
