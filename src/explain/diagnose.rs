@@ -1,10 +1,11 @@
 //! The facts of one existing request, and the causes that they show.
 
 use super::approval::{self, listed};
-use super::finding::{Stage, Verdict};
+use super::finding::Stage;
 use super::names::Names;
 use super::rights::Rights;
 use super::setting::{Setting, is_own, is_vendors};
+use super::verdict::Verdict;
 use super::witnesses::Witnesses;
 use super::{certificate, kubelets};
 use crate::knowledge::Cause;
@@ -110,7 +111,7 @@ impl<'a> Diagnoser<'a> {
 
         let (mut vetting, mut doom) = (vetted.cause, self.doom(one));
         let approval = Some((vetted.verdict, vetting.id.clone()));
-        let may_be_approved = vetted.verdict == Verdict::ChecksOut && doom.is_none();
+        let may_be_approved = vetted.verdict.checks_out() && doom.is_none();
         if is_unsafe {
             doom.iter_mut().for_each(|doom| doom.fix = None);
             causes.insert(0, vetting);

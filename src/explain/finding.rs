@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::verdict::Verdict;
 use crate::model::RequestKind;
 use crate::model::existing::Issued;
 use crate::model::rbac::Question;
@@ -91,16 +92,6 @@ pub(crate) struct Approval {
     pub(crate) cause: String,
     /// Only if they check out, and approval would get them issued.
     pub(crate) command: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Verdict {
-    /// It gains rights, or claims another's names.
-    Unsafe,
-    /// The cluster cannot vouch for it.
-    Unverified,
-    ChecksOut,
 }
 
 /// What one requester asks for, in one request or in several alike.

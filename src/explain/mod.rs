@@ -10,9 +10,11 @@ pub(crate) mod pods;
 mod report;
 mod rights;
 mod setting;
+mod verdict;
 mod witnesses;
 
 pub(crate) use certificate::unauthorized;
-pub(crate) use finding::{Ask, Explanation, Finding, Stage, Verdict};
+pub(crate) use finding::{Ask, Explanation, Finding, Stage};
 pub(crate) use report::explain;
 pub(crate) use setting::Setting;
+pub(crate) use verdict::Verdict;

@@ -6,9 +6,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use indexmap::{IndexMap, IndexSet};
 
 use super::diagnose::{Diagnoser, Diagnosis};
-use super::finding::{Approval, Ask, Explanation, Finding, Stage, Verdict};
+use super::finding::{Approval, Ask, Explanation, Finding, Stage};
 use super::kubelets;
 use super::setting::Setting;
+use super::verdict::Verdict;
 use crate::knowledge::Cause;
 use crate::model::existing::{Existing, Snapshot};
 use crate::model::{Binding, Outcome, words};

@@ -280,3 +280,35 @@ fn advises_approval_only_of_what_gains_nothing_and_claims_nothing() {
         .exits(0)
         .says("Holds: CN=mallory; SANs dns:kubernetes.default.svc");
 }
+
+#[test]
+fn a_teams_cause_can_make_a_verdict_stricter_and_never_milder() {
+    let scene = Scene::new(plane().start().unwrap());
+    scene.grant("file", &["create csr"], &["@staff"]);
+    scene.bind("admins", "cluster-admin", &["@admins"]);
+    scene.file(MALLORY, "escalates", CLIENT, "mallory O=admins");
+    scene.file(MALLORY, "server", SERVING, "system:node:x x.invalid");
+    scene.file(MALLORY, "honest", CLIENT, "mallory");
+
+    for (weight, expected) in [
+        ("", ["unsafe", "unverified", "checks-out"]),
+        (
+            "weight = 'information'",
+            ["unsafe", "unverified", "unverified"],
+        ),
+        ("weight = 'fault'", ["unsafe", "unsafe", "unsafe"]),
+    ] {
+        let cause = format!("[[cause.approval]]\nid = 'ask-security'\ntitle = 'Ask us.'\n{weight}");
+        scene.desk.write("team.toml", cause);
+        let ran = scene
+            .run("explain --cases team.toml --format json")
+            .exits(0);
+        for (name, verdict) in ["escalates", "server", "honest"].into_iter().zip(expected) {
+            let found = finding(&ran, name);
+            assert_eq!(found["approval"]["cause"], "ask-security");
+            assert_eq!(found["approval"]["verdict"], verdict, "{name}: {weight}");
+            let is_advised = found.to_string().contains("certificate approve");
+            assert_eq!(is_advised, verdict == "checks-out", "{found:#}");
+        }
+    }
+}

@@ -1,0 +1,318 @@
+//! Whether a pending request may be approved. This is the only place that decides it.
+//!
+//! A request is `unsafe` if some harm is shown, and it `checks-out` only if every condition in
+//! [`ChecksOut`] is proven. Anything between the two is `unverified`. Causes only put the
+//! [`Reason`] into words: they can make a verdict stricter, and never milder.
+
+use serde::{Serialize, Serializer};
+
+pub(crate) use self::proof::ChecksOut;
+use self::proof::{GainsNoRights, PlainName, ReadWhole, VouchedIdentity, VouchedNames};
+use crate::model::existing::Ambiguity;
+use crate::rules::Weight;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Verdict {
+    /// It would gain rights or claim another's names, or it was not understood whole.
+    Unsafe,
+    /// The cluster cannot vouch for it.
+    Unverified,
+    ChecksOut(ChecksOut),
+}
+
+impl Verdict {
+    /// The stricter of this verdict and the one that a cause's `weight` stands for.
+    pub(super) fn at_least(self, weight: Option<Weight>) -> Self {
+        match (self, weight) {
+            (_, None) => self,
+            (Self::Unsafe, _) | (_, Some(Weight::Fault)) => Self::Unsafe,
+            (_, Some(Weight::Information | Weight::Inconclusive)) => Self::Unverified,
+        }
+    }
+
+    pub(super) fn checks_out(self) -> bool {
+        matches!(self, Self::ChecksOut(_))
+    }
+}
+
+impl Serialize for Verdict {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(match self {
+            Self::Unsafe => "unsafe",
+            Self::Unverified => "unverified",
+            Self::ChecksOut(_) => "checks-out",
+        })
+    }
+}
+
+/// What kind of user filed a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub(super) enum RequesterKind {
+    Node,
+    Bootstrapper,
+    Administrator,
+    Other,
+}
+
+/// Whether the Node that a CN names exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub(super) enum NodeObject {
+    Present,
+    Absent,
+    /// Nodes could not be listed.
+    Unknown,
+}
+
+/// All that the verdict depends on.
+pub(super) struct Observed {
+    pub(super) ambiguity: Option<Ambiguity>,
+    /// The object's name cannot be taken for a flag or for another name in a command.
+    pub(super) has_plain_name: bool,
+    pub(super) requester: RequesterKind,
+    /// The requester logs in with a bootstrap token or as a service account.
+    pub(super) requester_has_token: bool,
+    pub(super) cn_is_requester: bool,
+    pub(super) cn_is_reserved: bool,
+    /// It is a kubelet's serving request that EKS received under a name that is no node's.
+    pub(super) is_misnamed_eks_kubelet: bool,
+    /// A bootstrapper asks for a kubelet's client certificate.
+    pub(super) joins: bool,
+    /// The certificate could log in as another user, or in a group that the requester is not in.
+    pub(super) claims_identity: bool,
+    /// That identity has rights that the requester lacks; for a joining node, that other nodes lack.
+    pub(super) gains_rights: bool,
+    /// RBAC or an access review says what the certificate's holder may do.
+    pub(super) rights_known: bool,
+    pub(super) becomes_administrator: bool,
+    /// The certificate could name a server.
+    pub(super) serves: bool,
+    pub(super) is_ca: bool,
+    pub(super) nodes_known: bool,
+    /// `None` unless the CN is a node's.
+    pub(super) node_object: Option<NodeObject>,
+    /// Some SAN stands for the API server or for another node.
+    pub(super) has_taken_names: bool,
+    /// Some SAN is not in the requester's Node.
+    pub(super) has_unlisted_names: bool,
+}
+
+/// Why a request has its verdict. Each is the id of a built-in cause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub(super) enum Reason {
+    RequestUnreadable,
+    EksNodeMapping,
+    NodeAsksInAnotherName,
+    GainsRights,
+    ClaimsTakenNames,
+    AsksForACa,
+    NodeClaimsUnlistedNames,
+    JoinsAsAnExistingNode,
+    ClaimsAnotherIdentity,
+    ClaimsANode,
+
+    NewNode,
+    MakesAnAdministrator,
+    MakesASystemUser,
+    RightsUnknown,
+    NodeUnknown,
+    NodeAbsent,
+    OddName,
+    OutlivesItsToken,
+    NamesUnverified,
+
+    NodesOwn,
+    FiledByAnAdministrator,
+    ServerFiledByAnAdministrator,
+    RequestersOwn,
+}
+
+pub(super) fn decide(request: &Observed) -> (Verdict, Reason) {
+    if let Some(reason) = harm(request) {
+        return (Verdict::Unsafe, reason);
+    }
+    if let Some(reason) = doubt(request) {
+        return (Verdict::Unverified, reason);
+    }
+    match prove(request) {
+        Some(proof) => (Verdict::ChecksOut(proof), proof.reason()),
+        None => (Verdict::Unverified, Reason::NamesUnverified),
+    }
+}
+
+/// The gravest harm that approval would do.
+fn harm(request: &Observed) -> Option<Reason> {
+    use RequesterKind::{Administrator, Bootstrapper, Node, Other};
+    let is_from_node = request.requester == Node;
+    let node_exists = request.node_object == Some(NodeObject::Present);
+    if request.ambiguity.is_some() {
+        Some(Reason::RequestUnreadable)
+    } else if request.is_misnamed_eks_kubelet {
+        Some(Reason::EksNodeMapping)
+    } else if is_from_node && !request.cn_is_requester && request.node_object.is_some() {
+        Some(Reason::NodeAsksInAnotherName)
+    } else if request.gains_rights {
+        Some(Reason::GainsRights)
+    } else if request.has_taken_names {
+        Some(Reason::ClaimsTakenNames)
+    } else if request.is_ca {
+        Some(Reason::AsksForACa)
+    } else if is_from_node && node_exists && request.has_unlisted_names {
+        Some(Reason::NodeClaimsUnlistedNames)
+    } else if request.joins {
+        // A bootstrapper is meant to ask for an identity other than its own.
+        node_exists.then_some(Reason::JoinsAsAnExistingNode)
+    } else if request.claims_identity && request.requester != Administrator {
+        Some(Reason::ClaimsAnotherIdentity)
+    } else if node_exists && matches!(request.requester, Bootstrapper | Other) {
+        Some(Reason::ClaimsANode)
+    } else {
+        None
+    }
+}
+
+/// What a person must check before approving a request in which no harm was found.
+fn doubt(request: &Observed) -> Option<Reason> {
+    let is_from_node = request.requester == RequesterKind::Node;
+    let outlives_token = request.requester_has_token
+        && request.requester != RequesterKind::Administrator
+        && request.cn_is_requester
+        && !request.serves;
+    if request.joins {
+        Some(Reason::NewNode)
+    } else if request.becomes_administrator {
+        Some(Reason::MakesAnAdministrator)
+    } else if request.claims_identity && request.cn_is_reserved {
+        Some(Reason::MakesASystemUser)
+    } else if !request.rights_known {
+        Some(Reason::RightsUnknown)
+    } else if is_from_node && request.node_object == Some(NodeObject::Unknown) {
+        Some(Reason::NodeUnknown)
+    } else if is_from_node && request.node_object == Some(NodeObject::Absent) {
+        Some(Reason::NodeAbsent)
+    } else if !request.has_plain_name {
+        Some(Reason::OddName)
+    } else if outlives_token {
+        Some(Reason::OutlivesItsToken)
+    } else {
+        None
+    }
+}
+
+fn prove(request: &Observed) -> Option<ChecksOut> {
+    Some(ChecksOut::new(
+        ReadWhole::prove(request)?,
+        PlainName::prove(request)?,
+        GainsNoRights::prove(request)?,
+        VouchedIdentity::prove(request)?,
+        VouchedNames::prove(request)?,
+    ))
+}
+
+/// The fields of these types are private to this module, so the only way to have one is to pass
+/// its test. Each test stands alone, and does not rely on `harm` or `doubt` having run.
+mod proof {
+    use super::{NodeObject, Observed, Reason, RequesterKind};
+
+    /// The evidence that approving a request is harmless.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub(crate) struct ChecksOut {
+        identity: Voucher,
+        serves: bool,
+    }
+
+    /// Who stands behind the identity that a request asks for.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    enum Voucher {
+        Node,
+        Administrator,
+        Requester,
+    }
+
+    impl ChecksOut {
+        pub(super) fn new(
+            _: ReadWhole,
+            _: PlainName,
+            _: GainsNoRights,
+            VouchedIdentity(identity): VouchedIdentity,
+            VouchedNames { serves }: VouchedNames,
+        ) -> Self {
+            Self { identity, serves }
+        }
+
+        pub(super) fn reason(self) -> Reason {
+            match self.identity {
+                Voucher::Node => Reason::NodesOwn,
+                Voucher::Administrator if self.serves => Reason::ServerFiledByAnAdministrator,
+                Voucher::Administrator => Reason::FiledByAnAdministrator,
+                Voucher::Requester => Reason::RequestersOwn,
+            }
+        }
+    }
+
+    /// What is shown of the request is all that a signer would read in it.
+    pub(super) struct ReadWhole(());
+
+    impl ReadWhole {
+        pub(super) fn prove(request: &Observed) -> Option<Self> {
+            request.ambiguity.is_none().then_some(Self(()))
+        }
+    }
+
+    /// An approve command would name this request and no other.
+    pub(super) struct PlainName(());
+
+    impl PlainName {
+        pub(super) fn prove(request: &Observed) -> Option<Self> {
+            request.has_plain_name.then_some(Self(()))
+        }
+    }
+
+    /// The certificate's rights are known, and the requester has them already.
+    pub(super) struct GainsNoRights(());
+
+    impl GainsNoRights {
+        pub(super) fn prove(request: &Observed) -> Option<Self> {
+            let gains = request.gains_rights || request.becomes_administrator || request.is_ca;
+            (request.rights_known && !gains).then_some(Self(()))
+        }
+    }
+
+    /// The subject is the requester's, or an administrator chose it.
+    pub(super) struct VouchedIdentity(Voucher);
+
+    impl VouchedIdentity {
+        pub(super) fn prove(request: &Observed) -> Option<Self> {
+            let is_requesters = request.cn_is_requester && !request.claims_identity;
+            let node_exists = request.node_object == Some(NodeObject::Present);
+            let voucher = match request.requester {
+                RequesterKind::Administrator => Some(Voucher::Administrator),
+                RequesterKind::Node => (is_requesters && node_exists).then_some(Voucher::Node),
+                RequesterKind::Bootstrapper | RequesterKind::Other => {
+                    is_requesters.then_some(Voucher::Requester)
+                }
+            };
+            voucher.map(Self)
+        }
+    }
+
+    /// The certificate names no server, or only servers that the requester may speak for.
+    pub(super) struct VouchedNames {
+        serves: bool,
+    }
+
+    impl VouchedNames {
+        pub(super) fn prove(request: &Observed) -> Option<Self> {
+            let are_free = request.nodes_known && !request.has_taken_names;
+            let may_use_them = match request.requester {
+                RequesterKind::Administrator => are_free,
+                RequesterKind::Node => are_free && !request.has_unlisted_names,
+                RequesterKind::Bootstrapper | RequesterKind::Other => false,
+            };
+            let serves = request.serves;
+            (!serves || may_use_them).then_some(Self { serves })
+        }
+    }
+}
