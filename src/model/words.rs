@@ -44,9 +44,46 @@ pub(crate) fn tally(counts: &BTreeMap<impl Display, usize>) -> String {
         .join(", ")
 }
 
-/// `text` as one word for a shell.
+/// `text` as one word for a POSIX shell, which passes on exactly `text`.
+///
+/// Before a command is shown, control characters are removed from it, runs of white space are
+/// joined, and `csrprobe` after a backtick is respelt. Any of these could turn one object's name
+/// into another's. So a name that they would touch is written with octal escapes, which they leave
+/// alone: `admins` and a carriage return becomes `"$(printf 'admins\015')"`.
 pub(crate) fn quoted(text: &str) -> String {
-    shlex::try_quote(text).map(String::from).unwrap_or_default()
+    if !can_be_quoted(text) {
+        // Expanding this unset variable makes the shell refuse the whole command.
+        return "\"${A_NAME_WITH_A_NUL_BYTE?}\"".to_owned();
+    }
+    let is_left_alone =
+        |c: char| c == ' ' || c.is_alphanumeric() || (c.is_ascii_graphic() && c != '`');
+    if text.chars().all(is_left_alone)
+        && !text.contains("  ")
+        && let Ok(word) = shlex::try_quote(text)
+    {
+        return word.into_owned();
+    }
+    let mut escaped = String::new();
+    for (index, byte) in text.bytes().enumerate() {
+        // printf would take a leading hyphen for an option.
+        let is_inner_hyphen = byte == b'-' && index > 0;
+        if byte.is_ascii_alphanumeric() || b"_.:/@=,".contains(&byte) || is_inner_hyphen {
+            escaped.push(char::from(byte));
+        } else {
+            escaped += &format!("\\{byte:03o}");
+        }
+    }
+    // `$(...)` drops line feeds at the end. `$'...'` keeps them, but older releases of dash lack it.
+    if text.ends_with('\n') {
+        format!("$'{escaped}'")
+    } else {
+        format!("\"$(printf '{escaped}')\"")
+    }
+}
+
+/// Whether a command can name `text`. No argument of a program can hold a NUL byte.
+pub(crate) fn can_be_quoted(text: &str) -> bool {
+    !text.contains('\0')
 }
 
 /// An error and its causes, joined by colons.
@@ -124,6 +161,41 @@ mod tests {
             one_line("a\x1b[2Jb\r\n\u{9b}c\u{202e}"),
             "a\u{fffd}[2Jb \u{fffd}c\u{fffd}"
         );
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn a_quoted_name_reaches_the_program_whatever_is_done_to_its_line() {
+        let echoed = |shell: &str, name: &str| {
+            let word = quoted(name);
+            assert_eq!(one_line(&word), word);
+            assert!(!word.contains('`'), "{word}");
+            let mut command = std::process::Command::new(shell);
+            let output = command.arg("-c").arg(format!("printf %s {word}")).output();
+            let output = output.unwrap();
+            output
+                .status
+                .success()
+                .then(|| String::from_utf8(output.stdout).unwrap())
+        };
+        for name in [
+            "",
+            "plain",
+            " it's $HOME ",
+            "two  spaces",
+            "admins\r",
+            "a\nb\t",
+            "-n\u{1b}[2J%s\\n!",
+            "\u{202e}zoë\u{a0}1",
+            "`csrprobe x`",
+        ] {
+            assert_eq!(echoed("sh", name).as_deref(), Some(name));
+            assert_eq!(echoed("bash", name).as_deref(), Some(name));
+        }
+        assert_eq!(echoed("bash", "admins\n").as_deref(), Some("admins\n"));
+        assert_ne!(echoed("sh", "admins\n").as_deref(), Some("admins"));
+        assert_eq!(echoed("sh", "admins\0"), None);
+        assert_eq!(echoed("bash", "admins\0"), None);
     }
 
     #[test]

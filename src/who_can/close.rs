@@ -9,7 +9,7 @@ use serde_json::json;
 use super::finding::Bound;
 use super::holders::Held;
 use crate::model::rbac::{Attributes, CERTIFICATES, Grant, Kind, Rbac};
-use crate::model::words::quoted;
+use crate::model::words::{can_be_quoted, quoted};
 
 /// Each binding once.
 pub(super) fn bindings(held: &[Held], rbac: &Rbac) -> Vec<Bound> {
@@ -37,10 +37,10 @@ pub(super) fn commands(held: &[Held], rbac: &Rbac) -> Vec<String> {
     for one in &held {
         let sources = sources(one, rbac);
         if sources.is_empty() || sources.values().any(|labels| labels.contains(&None)) {
-            commands.insert(unbind(&one.1));
+            commands.extend(unbind(&one.1));
             continue;
         }
-        for (role, labels) in sources {
+        for (role, labels) in sources.into_iter().filter(|(role, _)| can_be_quoted(role)) {
             let labels = labels.into_iter().flatten();
             let labels: Vec<_> = labels.map(|key| quoted(&format!("{key}-"))).collect();
             let role = quoted(&format!("clusterrole/{role}"));
@@ -78,8 +78,11 @@ fn sources<'a>(
 }
 
 /// The patch fails, and removes nobody else, if the subjects have moved since they were read.
-fn unbind(grant: &Grant) -> String {
+fn unbind(grant: &Grant) -> Option<String> {
     let binding = grant.binding;
+    if !can_be_quoted(&binding.name) {
+        return None;
+    }
     // A name may start with a hyphen, so it never stands alone.
     let object = match binding.namespace.as_str() {
         "" => quoted(&format!("clusterrolebinding/{}", binding.name)),
@@ -90,7 +93,7 @@ fn unbind(grant: &Grant) -> String {
         ),
     };
     if binding.subjects.len() == 1 {
-        return format!("kubectl delete {object}");
+        return Some(format!("kubectl delete {object}"));
     }
     let subject = &binding.subjects[grant.position];
     let mut value = json!(subject);
@@ -102,6 +105,19 @@ fn unbind(grant: &Grant) -> String {
         { "op": "test", "path": path, "value": value },
         { "op": "remove", "path": path },
     ]);
-    let patch = quoted(&patch.to_string());
-    format!("kubectl patch {object} --type=json -p {patch}")
+    let patch = quoted(&safe_as_yaml(&patch.to_string()));
+    Some(format!("kubectl patch {object} --type=json -p {patch}"))
+}
+
+/// kubectl reads a JSON patch as YAML, in which some characters beyond ASCII break a line or are
+/// not allowed. Both formats read the escape `\uXXXX` alike.
+fn safe_as_yaml(json: &str) -> String {
+    let mut escaped = String::new();
+    for character in json.chars() {
+        match u32::from(character) {
+            code @ 0x7f..=0xffff => escaped += &format!("\\u{code:04x}"),
+            _ => escaped.push(character),
+        }
+    }
+    escaped
 }

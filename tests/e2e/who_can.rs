@@ -236,6 +236,47 @@ fn its_commands_close_the_paths_and_spare_other_subjects() {
 }
 
 #[test]
+#[ignore = "needs kubectl"]
+fn a_command_names_a_binding_exactly_or_is_not_printed() {
+    let scene = Scene::new(plane().start().unwrap());
+    let real = "kubeadm:cluster-admins";
+    scene.bind(real, "cluster-admin", &["@kubeadm:cluster-admins"]);
+    let rules = ["create csr", "create csr/nodeclient"];
+    scene.role(&json!({"name": "join"}), &rules);
+    for (number, suffix) in ["\r", "\n", " ", "\t", "\u{202e}", "\0"].iter().enumerate() {
+        scene.bind(
+            &format!("{real}{suffix}"),
+            "join",
+            &[&format!("user-{number}")],
+        );
+    }
+    // Here the odd name is a subject's, and goes into a patch.
+    scene.bind(
+        "shared",
+        "join",
+        &["a  `csrprobe b\u{85}", "@system:masters"],
+    );
+
+    let text = scene.run("who-can").exits(1).stdout;
+    let lines = text.lines().map(str::trim);
+    let commands: Vec<_> = lines.filter(|line| line.starts_with("kubectl ")).collect();
+    assert_eq!(commands.len(), 6, "{text}");
+    for command in commands {
+        let mut shell = Command::new("bash");
+        let shell = shell.args(["-c", command]);
+        let output = shell.env("KUBECONFIG", scene.cluster.kubeconfig()).output();
+        assert!(output.as_ref().unwrap().status.success(), "{output:?}");
+    }
+    let bindings = scene.admin.list(&format!("{RBAC}/clusterrolebindings"));
+    let names = bindings
+        .iter()
+        .map(|binding| binding["metadata"]["name"].as_str().unwrap());
+    let left: Vec<_> = names.filter(|name| name.starts_with(real)).collect();
+    assert_eq!(left, [real, &format!("{real}\0")]);
+    scene.run("who-can").exits(1).says("1 unexpected path");
+}
+
+#[test]
 fn on_1_17_approval_alone_gives_system_masters() {
     let scene = Scene::new(plane().version("1.17").start().unwrap());
     scene.run("who-can").exits(0);
