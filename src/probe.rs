@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
+use crate::assessment::Status;
 use crate::cluster::connection::Connection;
 use crate::harness::{KindCluster, LocalCluster, Throwaway};
-use crate::judge::{Judgement, Status, Verdict};
+use crate::judge::{Judgement, Verdict};
 use crate::model::{Case, Outcome};
 use crate::plan::Allow;
 use crate::rules;
@@ -161,12 +162,12 @@ impl Probe {
                 .await)
         };
         // A runtime cannot be entered from within another, so this one gets its own thread.
-        let on_own_runtime = || {
+        let on_new_runtime = || {
             tokio::runtime::Runtime::new()
                 .map_err(|error| Error::Unreachable(error.into()))?
                 .block_on(run)
         };
-        let mut report = std::thread::scope(|scope| scope.spawn(on_own_runtime).join())
+        let mut report = std::thread::scope(|scope| scope.spawn(on_new_runtime).join())
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         report.cluster.origin = throwaway.map(Throwaway::origin);
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::causes::Cause;
 
 /// The findings about one cluster, report or set of files. `D` is what the command adds to each.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct Assessment<D> {
     pub(crate) checked: Checked,
     /// In the order in which they are shown.
@@ -61,6 +61,8 @@ pub(crate) struct NotChecked {
     pub(crate) why: String,
     /// A sentence with the flag or the permission that would cover it, if there is one.
     pub(crate) how: Option<String>,
+    /// The id of the cause whose words these are, if they are a cause's.
+    pub(crate) cause: Option<String>,
     /// Whether the verdict that the user asked for depends on it, and so cannot be given.
     pub(crate) required: bool,
 }
@@ -80,6 +82,7 @@ impl NotChecked {
             what: what.into(),
             why: why.into(),
             how: None,
+            cause: None,
             required: false,
         }
     }
@@ -88,6 +91,7 @@ impl NotChecked {
     pub(crate) fn of_cause(what: impl Into<String>, cause: &Cause) -> Self {
         Self {
             how: cause.fix.clone(),
+            cause: Some(cause.id.clone()),
             ..Self::optional(what, cause.text())
         }
     }

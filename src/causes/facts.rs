@@ -82,7 +82,9 @@ impl<'a, F: Serialize> Facts<'a, F> {
 
     /// Says in which way a lifetime misses the one that was wanted.
     pub(crate) fn with_direction(mut self, direction: Option<LifetimeDirection>) -> Self {
-        self.values.add(&DirectionFact { direction });
+        if direction.is_some() {
+            self.values.add(&DirectionFact { direction });
+        }
         self
     }
 }
@@ -215,12 +217,16 @@ impl<'a> Values<'a> {
         values
     }
 
-    /// Adds the known fields of a struct of facts.
+    /// Adds a struct of facts. They replace earlier ones of the same name, even if they are unknown.
     pub(super) fn add(&mut self, facts: &impl Serialize) {
         let fields = serde_json::to_value(facts).expect("facts are plain data");
         if let Value::Object(fields) = fields {
-            let known = fields.into_iter().filter(|(_, value)| !value.is_null());
-            self.by_name.extend(known);
+            for (name, value) in fields {
+                match value {
+                    Value::Null => self.by_name.remove(&name),
+                    known => self.by_name.insert(name, known),
+                };
+            }
         }
     }
 

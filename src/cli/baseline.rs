@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::exit::{Done, Failure};
+use super::failure::{Done, Failure};
 use super::options::CaseFiles;
 use super::output::OutputFile;
-use crate::judge::{self, Baseline, Status};
+use crate::assessment::Status;
+use crate::judge::{self, Baseline};
 use crate::report::{LARGEST, Report};
 use crate::{input, suite};
 

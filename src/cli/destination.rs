@@ -4,10 +4,15 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::exit::Failure;
-use super::output::{OutputFile, make_folder, note};
+use super::exit::failure_in;
+use super::failure::{Done, Failure};
+use super::options::Format;
+use super::output::{OutputFile, make_folder, note, print, show, show_aside};
 use super::target::{Target, distinct};
-use crate::judge::Baseline;
+use crate::judge::{Baseline, Judgement};
+use crate::render::json::json;
+use crate::render::junit::junit;
+use crate::render::summary::Summary;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Results")]
@@ -36,12 +41,18 @@ pub(super) struct Destination {
     pub(super) baseline: Option<BaselineSource>,
 }
 
+/// What is printed of one target or report.
+pub(super) enum Printed {
+    Text(Summary),
+    Json(serde_json::Value),
+}
+
 /// A baseline that was found readable.
 #[derive(Clone)]
 pub(super) enum BaselineSource {
     Shared(Rc<Baseline>),
     /// Read again when its target ends, so that a large fleet's are never all in memory.
-    Own(PathBuf),
+    PerTarget(PathBuf),
 }
 
 impl DestinationArgs {
@@ -66,7 +77,7 @@ impl DestinationArgs {
                 Some(folder) if shared.is_none() => {
                     let file = paired_baseline(folder, &stem)?;
                     file.as_deref().map(read_baseline).transpose()?;
-                    (file.clone(), file.map(BaselineSource::Own))
+                    (file.clone(), file.map(BaselineSource::PerTarget))
                 }
                 file => (file.clone(), shared.clone()),
             };
@@ -83,24 +94,31 @@ impl DestinationArgs {
     }
 
     /// The one file that all targets share.
-    pub(super) fn metrics(&self, all: &[Destination]) -> Result<Option<OutputFile>, Failure> {
+    pub(super) fn metrics(
+        &self,
+        destinations: &[Destination],
+    ) -> Result<Option<OutputFile>, Failure> {
         let Some(file) = self.metrics.as_deref().map(OutputFile::check).transpose()? else {
             return Ok(None);
         };
-        let outputs = all.iter().flat_map(Destination::outputs);
-        let baselines = all.iter().filter_map(|own| match &own.baseline {
-            Some(BaselineSource::Own(path)) => Some(path),
-            _ => self.baseline.as_ref(),
-        });
+        let outputs = destinations.iter().flat_map(Destination::outputs);
+        let baselines = destinations
+            .iter()
+            .filter_map(|destination| match &destination.baseline {
+                Some(BaselineSource::PerTarget(path)) => Some(path),
+                _ => self.baseline.as_ref(),
+            });
         let baselines = baselines.filter_map(|path| std::fs::canonicalize(path).ok());
         let mut others = outputs.map(OutputFile::absolute).chain(baselines);
-        match () {
-            () if file.is_stdout() => Err(Failure::usage("--metrics takes a file, not `-`")),
-            () if others.any(|other| other == file.absolute()) => Err(Failure::usage(
-                "--metrics and a report, a JUnit file or a baseline name the same file",
-            )),
-            () => Ok(Some(file)),
+        if file.is_stdout() {
+            return Err(Failure::usage("--metrics takes a file, not `-`"));
         }
+        if others.any(|other| other == file.absolute()) {
+            return Err(Failure::usage(
+                "--metrics and a report, a JUnit file or a baseline name the same file",
+            ));
+        }
+        Ok(Some(file))
     }
 
     /// Whether the reports' names are of our choosing, so that the user has to be told them.
@@ -135,6 +153,41 @@ impl Destination {
         self.report.iter().chain(&self.junit)
     }
 
+    /// Stdout can hold only one document.
+    pub(super) fn check_format(&self, format: Format) -> Result<(), Failure> {
+        match format {
+            Format::Json if self.outputs().any(OutputFile::is_stdout) => Err(Failure::usage(
+                "--format json prints to stdout, so --report and --junit need a file, not `-`",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Tries every file, even if one fails.
+    pub(super) fn write(&self, judgement: &Judgement) -> Done {
+        let written = [
+            (self.report.as_ref()).map(|file| file.write(&judgement.report.json())),
+            (self.junit.as_ref())
+                .map(|file| file.write(&junit(judgement).map_err(Failure::untested)?)),
+        ];
+        written.into_iter().flatten().collect::<Result<(), _>>()?;
+        Ok(judgement.status())
+    }
+
+    /// Prints the result of a command that has ended in `done`. That comes after the files are
+    /// written, so that the first line can say if one could not be.
+    pub(super) fn print(&self, printed: Printed, done: Done) -> Done {
+        let shown = match printed {
+            Printed::Json(value) => print(&json(&value)),
+            Printed::Text(summary) if self.outputs().any(OutputFile::is_stdout) => {
+                show_aside(&summary.screen(failure_in(&done)));
+                Ok(())
+            }
+            Printed::Text(summary) => show(&summary.screen(failure_in(&done))),
+        };
+        done.and_then(|status| shown.map(|()| status))
+    }
+
     fn refuse_overlap(&self, baseline: Option<&Path>) -> Result<(), Failure> {
         if let (Some(report), Some(junit)) = (&self.report, &self.junit)
             && report.absolute() == junit.absolute()
@@ -158,7 +211,7 @@ impl BaselineSource {
     pub(super) fn get(&self) -> Result<Rc<Baseline>, Failure> {
         match self {
             Self::Shared(baseline) => Ok(baseline.clone()),
-            Self::Own(path) => read_baseline(path),
+            Self::PerTarget(path) => read_baseline(path),
         }
     }
 }

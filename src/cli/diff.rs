@@ -1,13 +1,15 @@
 //! `csrprobe diff`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::exit::{Done, Failure};
+use super::failure::{Done, Failure};
 use super::options::CaseFiles;
 use super::output::{print, show};
-use crate::judge::{Diff, Status};
-use crate::render;
+use super::program::as_typed;
+use crate::judge::Diff;
+use crate::render::diff::{Compared, Folders};
+use crate::render::json::json;
 use crate::report::Report;
 use crate::suite::Catalog;
 
@@ -37,14 +39,13 @@ pub(super) fn main(args: &Args) -> Done {
     match (args.old.is_dir(), args.new.is_dir()) {
         (true, true) => folders(args, &catalog),
         (false, false) => {
-            let (diff, rerun) = compare(&args.old, &args.new, args, &catalog)?;
-            let rerun = rerun.as_deref();
+            let compared = compare(&args.old, &args.new, args, &catalog)?;
             match args.format {
-                Format::Text => show(&render::diff::text(&diff, rerun)),
-                Format::Markdown => print(&super::as_typed(&render::diff::markdown(&diff, rerun))),
-                Format::Json => print(&format!("{:#}\n", serde_json::json!(diff))),
-            }
-            .map(|()| diff.status())
+                Format::Text => show(&compared.text()),
+                Format::Markdown => print(&as_typed(&compared.markdown())),
+                Format::Json => print(&json(&compared.json())),
+            }?;
+            Ok(compared.diff.status())
         }
         _ => Err(Failure::usage(format!(
             "{} and {} must be two reports or two folders",
@@ -54,37 +55,29 @@ pub(super) fn main(args: &Args) -> Done {
     }
 }
 
-/// A report without a partner is not compared, so the result is never 0.
 fn folders(args: &Args, catalog: &Catalog) -> Done {
     let (old, new) = (reports_in(&args.old)?, reports_in(&args.new)?);
-    let (mut diffs, mut reruns) = (BTreeMap::new(), BTreeMap::new());
+    let mut pairs = Vec::new();
     for name in old.intersection(&new) {
-        let (diff, rerun) = compare(&args.old.join(name), &args.new.join(name), args, catalog)?;
-        diffs.insert(name.display().to_string(), diff);
-        reruns.insert(name.display().to_string(), rerun);
+        let compared = compare(&args.old.join(name), &args.new.join(name), args, catalog)?;
+        pairs.push((name.display().to_string(), compared));
     }
-    let unpaired: Vec<_> = old
+    let unpaired = old
         .symmetric_difference(&new)
-        .map(|name| name.display().to_string())
-        .collect();
-    let pairs = (diffs.iter()).map(|(name, diff)| (name.as_str(), diff, reruns[name].as_deref()));
+        .map(|name| name.display().to_string());
+    let folders = Folders {
+        pairs,
+        unpaired: unpaired.collect(),
+    };
     match args.format {
-        Format::Text => show(&render::diff::folders_text(pairs, &unpaired)),
-        Format::Markdown => print(&super::as_typed(&render::diff::folders_markdown(
-            pairs, &unpaired,
-        ))),
-        Format::Json => print(&format!(
-            "{:#}\n",
-            serde_json::json!({ "pairs": diffs, "unpaired": unpaired })
-        )),
+        Format::Text => show(&folders.text()),
+        Format::Markdown => print(&as_typed(&folders.markdown())),
+        Format::Json => print(&json(&folders.json())),
     }?;
-    let statuses = diffs
-        .values()
-        .map(Diff::status)
-        .chain(unpaired.iter().map(|_| Status::Unknown));
-    Ok(statuses.max().unwrap_or(Status::Unknown))
+    Ok(folders.status())
 }
 
+/// Their paths below the folder.
 fn reports_in(folder: &Path) -> Result<BTreeSet<PathBuf>, Failure> {
     let files = crate::input::files_in(folder, &["json"]).map_err(Failure::usage)?;
     if files.is_empty() {
@@ -93,20 +86,17 @@ fn reports_in(folder: &Path) -> Result<BTreeSet<PathBuf>, Failure> {
             folder.display()
         )));
     }
-    Ok(files
+    let relative = files
         .iter()
-        .filter_map(|file| Some(file.strip_prefix(folder).ok()?.to_owned()))
-        .collect())
+        .filter_map(|file| file.strip_prefix(folder).ok());
+    Ok(relative.map(Path::to_owned).collect())
 }
 
-/// The diff, and the command that runs a case on a cluster like the new one.
-fn compare(
-    old: &Path,
-    new: &Path,
-    args: &Args,
-    catalog: &Catalog,
-) -> Result<(Diff, Option<String>), Failure> {
+fn compare(old: &Path, new: &Path, args: &Args, catalog: &Catalog) -> Result<Compared, Failure> {
     let read = |path| Report::read(path).map_err(Failure::usage);
     let (old, new) = (read(old)?, read(new)?);
-    Ok((Diff::of(&old, &new, catalog), args.files.rerun(&new)))
+    Ok(Compared {
+        diff: Diff::of(&old, &new, catalog),
+        rerun: args.files.rerun(&new),
+    })
 }

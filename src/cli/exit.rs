@@ -4,10 +4,10 @@ use std::process::ExitCode;
 
 pub(super) use super::failure::{Done, Failure};
 use super::{interrupt, output};
-use crate::judge::Status;
+use crate::assessment::Status;
 
-/// What will make the exit code other than 0, whatever was found.
-pub(super) fn mishap<T>(done: &Result<T, Failure>) -> Option<&str> {
+/// Why the exit code will not be 0 whatever the command found: it failed, or was interrupted.
+pub(super) fn failure_in<T>(done: &Result<T, Failure>) -> Option<&str> {
     let interrupted = interrupt::exit_code().map(|_| "interrupted");
     done.as_ref().err().map(Failure::message).or(interrupted)
 }
@@ -17,9 +17,8 @@ pub(super) fn code(done: Done) -> ExitCode {
         output::note(&format!("error: {}", super::as_typed(message)));
     }
     ExitCode::from(interrupt::exit_code().unwrap_or(match done {
-        Ok(Status::Passed) => 0,
-        Ok(Status::Failed) => 1,
+        Ok(status) => status.exit_code(),
         Err(Failure::Usage(_)) => 2,
-        Ok(Status::Unknown) | Err(Failure::Untested(_) | Failure::Interrupted) => 3,
+        Err(Failure::Untested(_) | Failure::Interrupted) => Status::Unknown.exit_code(),
     }))
 }

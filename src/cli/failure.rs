@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
+use crate::assessment::Status;
 use crate::harness;
-use crate::judge::Status;
 use crate::model::words::with_causes;
 
 pub(super) type Done = Result<Status, Failure>;

@@ -4,7 +4,6 @@ mod baseline;
 mod check;
 mod cleanup;
 mod confirm;
-mod deliver;
 mod destination;
 mod diff;
 mod exit;

@@ -8,10 +8,10 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantArray;
 
-use super::exit::Failure;
+use super::failure::Failure;
 use crate::cluster::{Limits, access};
 use crate::harness::Simulation;
-use crate::knowledge::lookup;
+use crate::knowledge::rerun::target_flags;
 use crate::model::words::quoted;
 use crate::model::{Api, Case, ProfileOptions, Request, is_name};
 use crate::plan::{Allow, Policy};
@@ -109,7 +109,7 @@ impl CaseFiles {
         Some(format!(
             "{} run {}{}",
             super::program(),
-            lookup::target(report)?,
+            target_flags(report)?,
             self.flags()
         ))
     }
@@ -207,7 +207,7 @@ pub(super) fn distribution(
     catalog: &Catalog,
 ) -> Result<Option<String>, Failure> {
     match name {
-        None | Some("upstream" | "unrecognised" | "unknown") => {}
+        None | Some("upstream" | "unrecognised") => {}
         Some(name) => drop(
             catalog
                 .distribution(name)

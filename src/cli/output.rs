@@ -10,7 +10,7 @@ use clap::builder::styling::{AnsiColor, Style};
 use indicatif::MultiProgress;
 use tempfile::NamedTempFile;
 
-use super::exit::Failure;
+use super::failure::Failure;
 use super::program::as_typed;
 use crate::model::words;
 use crate::render::screen::{Screen, Tone};

@@ -1,17 +1,17 @@
 //! `csrprobe run`.
 
-use std::cell::RefCell;
-
-use super::deliver;
-use super::destination::{BaselineSource, Destination, DestinationArgs};
-use super::exit::{Done, Failure, mishap};
-use super::options::{self, DetailArgs, PaceArgs, PolicyArgs, SelectionArgs};
-use super::output::{OutputFile, note, show};
+use super::destination::{BaselineSource, Destination, DestinationArgs, Printed};
+use super::exit::failure_in;
+use super::failure::{Done, Failure};
+use super::options::{self, DetailArgs, Format, PaceArgs, PolicyArgs, SelectionArgs};
+use super::output::{OutputFile, note, print, show};
 use super::session::Session;
 use super::target::{Cluster, Target, TargetArgs};
-use crate::judge::{Judgement, Status};
+use crate::assessment::Status;
+use crate::judge::Judgement;
 use crate::model::words::quoted;
 use crate::render::fleet;
+use crate::render::json::json;
 use crate::render::prometheus::Metrics;
 use crate::render::summary::{self, Summary};
 use crate::report::{Origin, OriginKind, Report};
@@ -23,6 +23,9 @@ pub(super) struct Args {
     /// Do not ask before writing to a cluster
     #[arg(long, short)]
     yes: bool,
+    /// How to print the findings
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
     #[command(flatten)]
     detail: DetailArgs,
     /// The name of the report's column in tables; `{target}` in it stands for the target's name
@@ -54,7 +57,8 @@ pub(super) struct Args {
 }
 
 impl Args {
-    /// Adds what the user knows to what a launcher knew. No command then gives this very cluster.
+    /// Adds what the user says of the cluster's origin to what its launcher knew. After that, no
+    /// command of csrprobe's is known to start this same cluster.
     fn state_origin(&self, origin: &mut Option<Origin>) {
         if self.origin.is_some() || !self.deviation.is_empty() {
             let origin = origin.get_or_insert_default();
@@ -93,6 +97,9 @@ pub(super) async fn with(args: Args, command: &str, setting: Setting) -> Done {
         )));
     }
     let destinations = args.destinations.check(&targets)?;
+    for destination in &destinations {
+        destination.check_format(args.format)?;
+    }
     let metrics_file = args.destinations.metrics(&destinations)?;
     let session = Session {
         cases: &cases,
@@ -103,131 +110,157 @@ pub(super) async fn with(args: Args, command: &str, setting: Setting) -> Done {
         parallel: args.parallel.into(),
     };
 
-    let ending = Ending {
+    let mut results = Results {
         args: &args,
         command,
         catalog: &catalog,
-        is_fleet: targets.len() > 1,
-        metrics: RefCell::default(),
-        summary: RefCell::default(),
+        is_one_of_several: targets.len() > 1,
+        metrics: Metrics::default(),
     };
     let mut ended = Vec::new();
     let each = |index: usize, report| {
         ended.push((
             index,
-            ending.of(&targets[index], &destinations[index], report),
+            results.finish(&targets[index], &destinations[index], report),
         ));
     };
     session.run(&targets, each).await?;
 
-    let metrics = metrics_file.map_or(Ok(()), |file| file.write(&ending.metrics.borrow().text()));
+    let metrics = metrics_file.map_or(Ok(()), |file| file.write(&results.metrics.text()));
     ended.sort_by_key(|(index, _)| *index);
-    let (rows, mut done): (Vec<_>, Vec<_>) = ended.into_iter().map(|(_, end)| end).unzip();
-    if !ending.is_fleet {
-        let done = metrics.and(done.remove(0));
-        return match ending.summary.take() {
-            Some(summary) => deliver::screen(summary, &destinations[0], done),
+    let mut ended: Vec<_> = ended.into_iter().map(|(_, ended)| ended).collect();
+    if ended.len() == 1 {
+        let Ended { printed, done, .. } = ended.remove(0);
+        let done = metrics.and(done);
+        return match printed {
+            Some(printed) => destinations[0].print(printed, done),
             None => done,
         };
     }
-    show(&fleet::table(&rows, &catalog.purposes, mishap(&metrics)))?;
-    metrics?;
-    let statuses = done.into_iter().map(|done| done.unwrap_or(Status::Unknown));
-    Ok(statuses.max().unwrap_or(Status::Unknown))
+    let status = ended
+        .iter()
+        .map(Ended::status)
+        .max()
+        .unwrap_or(Status::Unknown);
+    let (rows, printed): (Vec<_>, Vec<_>) = ended
+        .into_iter()
+        .map(|ended| (ended.row, ended.printed))
+        .unzip();
+    match args.format {
+        Format::Text => show(&fleet::table(
+            &rows,
+            &catalog.purposes,
+            failure_in(&metrics),
+        )),
+        Format::Json => {
+            let clusters = printed.into_iter().filter_map(|printed| match printed {
+                Some(Printed::Json(cluster)) => Some(cluster),
+                _ => None,
+            });
+            print(&json(
+                &serde_json::json!({ "status": status, "clusters": Vec::from_iter(clusters) }),
+            ))
+        }
+    }?;
+    metrics.map(|()| status)
 }
 
-/// What is done with each target as soon as it ends, so that only its row stays in memory.
-struct Ending<'a> {
+/// Judges each target and writes its files as soon as it ends, so that no report stays in memory.
+struct Results<'a> {
     args: &'a Args,
     command: &'a str,
     catalog: &'a Catalog,
-    is_fleet: bool,
-    metrics: RefCell<Metrics>,
-    /// That of a single target. It is shown last, when all that can fail has been tried.
-    summary: RefCell<Option<Summary>>,
+    is_one_of_several: bool,
+    metrics: Metrics,
 }
 
-impl Ending<'_> {
-    fn of(
-        &self,
+/// What is kept of a target that has ended.
+struct Ended {
+    row: fleet::Row,
+    /// What is printed of it last, when all that can fail has been tried.
+    printed: Option<Printed>,
+    done: Done,
+}
+
+impl Ended {
+    fn status(&self) -> Status {
+        *self.done.as_ref().unwrap_or(&Status::Unknown)
+    }
+}
+
+impl Results<'_> {
+    fn finish(
+        &mut self,
         target: &Target,
         destination: &Destination,
         report: Result<Report, Failure>,
-    ) -> (fleet::Row, Done) {
+    ) -> Ended {
         let name = &target.name;
-        let (row, done) = match report {
+        let mut ended = match report {
             Ok(report) => self.judge(target, destination, report),
-            Err(failure) => {
-                for old in destination
-                    .outputs()
-                    .map(OutputFile::absolute)
-                    .filter(|old| old.is_file())
-                {
-                    note(&format!(
-                        "{name}: {} is still that of an earlier run.",
-                        old.display()
-                    ));
-                }
-                (fleet::Row::untested(name), Err(failure))
-            }
+            Err(failure) => self.without_report(name, destination, failure),
         };
-        let status = *done.as_ref().unwrap_or(&Status::Unknown);
         let now = jiff::Timestamp::now().as_second();
-        self.metrics.borrow_mut().run_ended(name, status, now);
-        let Err(failure) = &done else {
-            return (row, done);
-        };
-        if self.is_fleet {
-            note(&format!("{name}: error: {}", failure.message()));
+        self.metrics.run_ended(name, ended.status(), now);
+        if let Err(failure) = &ended.done {
+            if self.is_one_of_several {
+                note(&format!("{name}: error: {}", failure.message()));
+            }
+            ended.row = ended.row.failed(failure.message());
         }
-        (row.failed(failure.message()), done)
+        ended
     }
 
-    fn judge(
-        &self,
-        target: &Target,
-        destination: &Destination,
-        mut report: Report,
-    ) -> (fleet::Row, Done) {
+    fn without_report(&self, name: &str, destination: &Destination, failure: Failure) -> Ended {
+        let files = destination.outputs().map(OutputFile::absolute);
+        for old in files.filter(|file| file.is_file()) {
+            note(&format!(
+                "{name}: {} is still that of an earlier run.",
+                old.display()
+            ));
+        }
+        let is_json = matches!(self.args.format, Format::Json);
+        Ended {
+            row: fleet::Row::untested(name),
+            printed: is_json
+                .then(|| Printed::Json(summary::untested_as_json(name, failure.message()))),
+            done: Err(failure),
+        }
+    }
+
+    fn judge(&mut self, target: &Target, destination: &Destination, mut report: Report) -> Ended {
         let (args, name) = (self.args, &target.name);
         report.label = args
             .label
             .as_ref()
             .map(|label| label.replace("{target}", name));
         args.state_origin(&mut report.cluster.origin);
-        let (files, policy) = (args.selection.files.flags(), args.policy.flags());
-        let named = args
-            .distribution
-            .iter()
-            .map(|name| format!(" --distribution {}", quoted(name)));
-        let policy = policy + &named.collect::<String>();
-        let rerun = format!(
-            "{} {}{}{files}{policy}",
-            super::program(),
-            self.command,
-            target.flags
-        );
-        // A baseline that has gone since the start must not cost the report.
+        // If the baseline has gone since the start, the report is still written.
         let baseline = destination
             .baseline
             .as_ref()
             .map(BaselineSource::get)
             .transpose();
-        let judgement = Judgement::of(
-            &report,
-            self.catalog,
-            baseline.as_ref().ok().and_then(Option::as_deref),
-        );
-        let detail = args.detail.detail();
-        self.metrics.borrow_mut().judged(name, &judgement);
-        let mut done = deliver::files(&judgement, destination);
-        if self.is_fleet {
-            let shown = show(&summary::member(&judgement, name, Some(&rerun), detail));
-            done = done.and_then(|status| shown.map(|()| status));
-        } else {
-            let summary = Summary::of(&judgement, Some(&rerun), detail);
-            self.summary.replace(Some(summary));
-        }
+        let readable = baseline.as_ref().ok().and_then(Option::as_deref);
+        let judgement = Judgement::of(&report, self.catalog, readable);
+        self.metrics.judged(name, &judgement);
+        let mut done = destination.write(&judgement);
+
+        let (rerun, detail) = (self.rerun(target), args.detail.detail());
+        let printed = match args.format {
+            Format::Json => Some(Printed::Json(summary::as_json(name, &judgement))),
+            Format::Text if self.is_one_of_several => {
+                let shown = show(&summary::one_of_several(
+                    &judgement,
+                    name,
+                    Some(&rerun),
+                    detail,
+                ));
+                done = done.and_then(|status| shown.map(|()| status));
+                None
+            }
+            Format::Text => Some(Printed::Text(Summary::of(&judgement, Some(&rerun), detail))),
+        };
         if let (Ok(_), Some(file)) = (&done, &destination.report)
             && args.destinations.names_the_reports()
         {
@@ -236,10 +269,29 @@ impl Ending<'_> {
                 file.absolute().display()
             ));
         }
-        (
-            fleet::Row::of(name, &judgement, detail),
-            done.and_then(|status| baseline.map(|_| status)),
-        )
+        Ended {
+            row: fleet::Row::of(name, &judgement, detail),
+            printed,
+            done: done.and_then(|status| baseline.map(|_| status)),
+        }
+    }
+
+    /// The command that runs the same cases on the same target.
+    fn rerun(&self, target: &Target) -> String {
+        let args = self.args;
+        let (files, policy) = (args.selection.files.flags(), args.policy.flags());
+        let mut rerun = format!(
+            "{} {}{}{files}{policy}",
+            super::program(),
+            self.command,
+            target.flags
+        );
+        rerun.extend(
+            args.distribution
+                .iter()
+                .map(|name| format!(" --distribution {}", quoted(name))),
+        );
+        rerun
     }
 }
 
@@ -265,10 +317,10 @@ fn sentence(text: &str) -> Result<String, String> {
     words_up_to(400, text)
 }
 
-fn words_up_to(most: usize, text: &str) -> Result<String, String> {
+fn words_up_to(limit: usize, text: &str) -> Result<String, String> {
     match text.trim() {
         "" => Err("it is empty".to_owned()),
-        text if text.chars().count() > most => Err(format!("it is over {most} characters")),
+        text if text.chars().count() > limit => Err(format!("it is over {limit} characters")),
         text => Ok(text.to_owned()),
     }
 }

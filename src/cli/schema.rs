@@ -1,8 +1,8 @@
 //! `csrprobe schema`.
 
-use super::exit::Done;
+use super::failure::Done;
 use super::output::print;
-use crate::judge::Status;
+use crate::assessment::Status;
 use crate::report::Report;
 
 pub(super) fn main() -> Done {

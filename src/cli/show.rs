@@ -2,13 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::deliver;
-use super::destination::Destination;
-use super::exit::{Done, Failure};
-use super::options::{self, CaseFiles, DetailArgs};
+use super::destination::{Destination, Printed};
+use super::failure::{Done, Failure};
+use super::options::{self, CaseFiles, DetailArgs, Format};
 use super::output::OutputFile;
 use crate::judge::Judgement;
-use crate::render::summary::Summary;
+use crate::render::summary::{self, Summary};
 use crate::report::Report;
 
 #[derive(clap::Args)]
@@ -24,6 +23,9 @@ pub(super) struct Args {
     /// Take the cluster for this distribution, whatever the report says
     #[arg(long, value_name = "NAME")]
     distribution: Option<String>,
+    /// How to print the findings
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
     #[command(flatten)]
     detail: DetailArgs,
     #[command(flatten)]
@@ -42,14 +44,24 @@ pub(super) fn main(args: &Args) -> Done {
         .map(super::baseline::read)
         .transpose()?;
     let junit = args.junit.as_deref().map(OutputFile::check).transpose()?;
-    let judgement = Judgement::of(&report, &catalog, baseline.as_ref());
-    let rerun = args.files.rerun(&report);
-    let summary = Summary::of(&judgement, rerun.as_deref(), args.detail.detail());
     let destination = Destination {
         report: None,
         junit,
         baseline: None,
     };
-    let done = deliver::files(&judgement, &destination);
-    deliver::screen(summary, &destination, done)
+    destination.check_format(args.format)?;
+
+    let judgement = Judgement::of(&report, &catalog, baseline.as_ref());
+    let printed = match args.format {
+        Format::Text => {
+            let rerun = args.files.rerun(&report);
+            Printed::Text(Summary::of(
+                &judgement,
+                rerun.as_deref(),
+                args.detail.detail(),
+            ))
+        }
+        Format::Json => Printed::Json(summary::as_json(&args.report.to_string_lossy(), &judgement)),
+    };
+    destination.print(printed, destination.write(&judgement))
 }

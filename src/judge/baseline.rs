@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use crate::causes::topics::run::Direction;
+use crate::knowledge::Observation;
 use crate::knowledge::diagnosis::ResultDiagnoser;
-use crate::knowledge::{Direction, Observation};
 use crate::model::{Outcome, Request};
 use crate::report::Report;
 use crate::rules::{MatchingRules, Rule};
@@ -14,87 +15,99 @@ pub(crate) enum Baseline {
     Rules(Vec<Rule>),
 }
 
-/// A baseline's rules, by the signer, common name and usages that they ask for. There may be
-/// nearly as many as there are results.
-pub(super) struct Accepted<'a> {
+/// The signer, the common name and the usages that a rule asks for. Each is `None` if the rule does
+/// not ask for one exact value.
+type IndexKey<'a> = [Option<Vec<&'a str>>; 3];
+
+/// A baseline's rules. There may be nearly as many as there are results, so they are indexed.
+pub(super) struct BaselineRules<'a> {
     pub(super) rules: &'a [Rule],
-    places: HashMap<[Option<Vec<&'a str>>; 3], Vec<usize>>,
+    indexes: HashMap<IndexKey<'a>, Vec<usize>>,
 }
 
-impl<'a> Accepted<'a> {
+impl<'a> BaselineRules<'a> {
     pub(super) fn new(rules: &'a [Rule]) -> Self {
-        let mut places = HashMap::<_, Vec<_>>::new();
-        for (place, rule) in rules.iter().enumerate() {
-            places.entry(rule.when.literals()).or_default().push(place);
+        let mut indexes = HashMap::<_, Vec<_>>::new();
+        for (index, rule) in rules.iter().enumerate() {
+            indexes.entry(rule.when.literals()).or_default().push(index);
         }
-        Self { rules, places }
+        Self { rules, indexes }
     }
 
-    /// The places of the rules that speak of a result, in order. Where upstream's API server turns
-    /// a request away and this one did too, only a rule that `overrides` upstream's does.
-    pub(super) fn about(&self, subject: &ResultDiagnoser) -> Vec<usize> {
-        let request = &subject.result.request;
-        let speaks = |place: &usize| {
-            let rule = &self.rules[*place];
-            rule.matches(request, subject.report.minor())
+    /// The indexes of the rules that apply to a result, in order.
+    ///
+    /// A rule such as "this signer stalls" also matches malformed requests, which no signer ever
+    /// sees. So when the API server refuses a request just as upstream's does, only a rule that
+    /// names upstream's in `overrides` applies.
+    pub(super) fn applying_to(&self, diagnoser: &ResultDiagnoser) -> Vec<usize> {
+        let request = &diagnoser.result.request;
+        let applies = |index: &usize| {
+            let rule = &self.rules[*index];
+            rule.matches(request, diagnoser.report.minor())
                 && match &rule.overrides {
-                    Some(name) => subject.upstream.refusal() == Some(name),
-                    None => !is_refused_as_upstream(subject),
+                    Some(name) => diagnoser.upstream.refusal() == Some(name),
+                    None => !is_refused_as_upstream(diagnoser),
                 }
         };
-        let listed = keys(request).filter_map(|key| self.places.get(&key).cloned());
-        let mut places: Vec<_> = listed.flatten().filter(speaks).collect();
-        places.sort_unstable();
-        places
+        let candidates = index_keys(request).filter_map(|key| self.indexes.get(&key).cloned());
+        let mut indexes: Vec<_> = candidates.flatten().filter(applies).collect();
+        indexes.sort_unstable();
+        indexes
     }
 
-    /// The first of `places` that speaks of `fact`, and what it expects instead, where upstream
-    /// expects `usual`. A privileged request that is let through is accepted only by a rule that is
-    /// about its privilege.
+    /// The first of the `applying` rules that is about the same property as `seen`, and what it
+    /// expects instead, if it disagrees. `by_upstream` is what upstream's rules expect instead.
     pub(super) fn expected(
         &self,
-        places: &[usize],
-        subject: &ResultDiagnoser,
-        fact: &Observation,
-        usual: Option<&Observation>,
+        applying: &[usize],
+        diagnoser: &ResultDiagnoser,
+        seen: &Observation,
+        by_upstream: Option<&Observation>,
     ) -> Option<(usize, Option<Observation>)> {
-        let (request, version) = (&subject.result.request, subject.report.minor());
-        let change = usual.and_then(|usual| usual.direction_to(fact, subject.result));
-        let is_let_through = change == Some(Direction::Regression)
+        let (request, version) = (&diagnoser.result.request, diagnoser.report.minor());
+        let change = by_upstream.and_then(|expected| expected.direction_to(seen, diagnoser.result));
+        let is_privilege_let_through = change == Some(Direction::Regression)
             && request.is_privileged()
-            && matches!(fact, Observation::Outcome(_));
-        places.iter().find_map(|&place| {
-            let rule = &self.rules[place];
-            let expected =
-                fact.expected_by(&MatchingRules::of([rule], request, version), request)?;
-            let is_too_wide = is_let_through && rule.matches(&request.unprivileged(), version);
-            // That a dry run was let in accepts nothing that a signer then does.
-            let is_only_admitted = match (fact, rule.expect.outcome.as_deref()) {
-                (Observation::Outcome(seen), Some(all)) => {
-                    *seen != Outcome::Admitted && !all.contains(seen)
-                }
-                _ => false,
-            };
-            let is_silent = is_too_wide || (is_only_admitted && expected.instead.is_none());
-            (!is_silent).then_some((place, expected.instead))
+            && matches!(seen, Observation::Outcome(_));
+        applying.iter().find_map(|&index| {
+            let rule = &self.rules[index];
+            let comparison =
+                seen.expected_by(&MatchingRules::of([rule], request, version), request)?;
+            // "This signer issues" must not accept a certificate for system:masters. Only a rule
+            // that singles out the privilege does.
+            if is_privilege_let_through && rule.matches(&request.unprivileged(), version) {
+                return None;
+            }
+            // `admitted` agrees with every outcome of a stored request, but a rule that only
+            // records a dry run accepts nothing that a signer then does.
+            if let (Observation::Outcome(outcome), Some(accepted)) =
+                (seen, rule.expect.outcome.as_deref())
+                && *outcome != Outcome::Admitted
+                && !accepted.contains(outcome)
+                && comparison.instead.is_none()
+            {
+                return None;
+            }
+            Some((index, comparison.instead))
         })
     }
 }
 
 /// Whether the API server turned the request away just as upstream's does.
-pub(super) fn is_refused_as_upstream(subject: &ResultDiagnoser) -> bool {
-    let outcome = subject.result.outcome;
-    let expected = subject.upstream.outcome();
+pub(super) fn is_refused_as_upstream(diagnoser: &ResultDiagnoser) -> bool {
+    let outcome = diagnoser.result.outcome;
+    let expected = diagnoser.upstream.outcome();
     outcome.is_turned_away() && expected.is_some_and(|(outcomes, _)| outcomes.contains(&outcome))
 }
 
-/// Every key under which a rule that matches `request` can be listed.
-fn keys(request: &Request) -> impl Iterator<Item = [Option<Vec<&str>>; 3]> {
+/// The eight keys under which a rule that matches `request` can be indexed: such a rule either asks
+/// for the request's own signer or for none, and likewise for its common name and its usages.
+fn index_keys(request: &Request) -> impl Iterator<Item = IndexKey<'_>> {
     let mut usages: Vec<_> = request.usages().iter().map(String::as_str).collect();
     usages.sort_unstable();
     usages.dedup();
-    let own = [vec![request.signer()], vec![&request.common_name], usages];
-    (0..8).map(move |set| {
-        std::array::from_fn(|place| (set >> place & 1 == 1).then(|| own[place].clone()))
+    let values = [vec![request.signer()], vec![&request.common_name], usages];
+    (0..8).map(move |bits| {
+        std::array::from_fn(|part| (bits >> part & 1 == 1).then(|| values[part].clone()))
     })
 }

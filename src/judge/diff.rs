@@ -1,19 +1,21 @@
-//! Compares two reports by consequence. Timings and wording never count.
+//! Compares two reports by what the changes mean to users. Timings and wording never count.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::finding::{Finding, Findings};
-use crate::assessment::Status;
+use super::grouping::{CaseDetails, CaseFinding, Groups};
+use crate::assessment::{Assessment, Checked, NotChecked, Severity, Status};
+use crate::causes::topics::run::Direction;
 use crate::knowledge::diagnosis::ResultDiagnoser;
-use crate::knowledge::{Answer, Direction, Observation, Support};
+use crate::knowledge::{Answer, Observation, Support};
+use crate::model::words::count;
 use crate::model::{Outcome, Requester};
 use crate::report::{CaseResult, Report};
 use crate::suite::{Catalog, Purpose};
 
 /// What changed from one report to another.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub(crate) struct Diff {
     pub(crate) old: String,
     pub(crate) new: String,
@@ -22,30 +24,30 @@ pub(crate) struct Diff {
     /// Whether both runs finished without errors.
     pub(crate) complete: bool,
     pub(crate) purposes: Vec<PurposeChange>,
-    /// Regressions, then improvements, then the rest.
-    pub(crate) changes: Vec<Finding<Direction>>,
+    /// Its findings are the regressions, then the improvements, then the other changes.
+    pub(crate) assessment: Assessment<CaseDetails<Direction>>,
     /// Ids, by the reason that they were not compared.
-    pub(crate) not_compared: BTreeMap<Gap, Vec<String>>,
+    pub(crate) not_compared: BTreeMap<NotCompared, Vec<String>>,
 }
 
 /// Why a case was not compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Gap {
-    #[strum(serialize = "only in the old report")]
+pub(crate) enum NotCompared {
+    #[strum(serialize = "Only the old report has them.")]
     OnlyInOld,
-    #[strum(serialize = "only in the new report")]
+    #[strum(serialize = "Only the new report has them.")]
     OnlyInNew,
-    #[strum(serialize = "another request under the same id")]
+    #[strum(serialize = "The reports have different requests under the same id.")]
     OtherRequest,
-    #[strum(serialize = "skipped or in error on one side or both")]
+    #[strum(serialize = "They were skipped, or ended in an error, in one report or both.")]
     Untested,
-    #[strum(serialize = "sent only by dry run on one side")]
+    #[strum(serialize = "One of the runs sent them only by dry run.")]
     DryRun,
-    #[strum(serialize = "decided by the cluster's own approver before csrprobe could")]
+    #[strum(serialize = "The cluster's own approver decided them before csrprobe could.")]
     Racing,
     #[strum(
-        serialize = "issued on both sides, but its login or trust was checked only on the old one"
+        serialize = "Both runs got a certificate, but only the old one checked its login or its trust."
     )]
     Unchecked,
 }
@@ -63,80 +65,124 @@ pub(crate) struct PurposeChange {
     pub(crate) fix: Option<String>,
 }
 
+impl From<Direction> for Severity {
+    fn from(direction: Direction) -> Self {
+        match direction {
+            Direction::Regression => Self::Fault,
+            Direction::Improvement | Direction::Sideways => Self::Information,
+        }
+    }
+}
+
 impl Diff {
     pub(crate) fn of(old: &Report, new: &Report, catalog: &Catalog) -> Self {
-        let (mut changes, mut compared) = (Findings::new(), 0);
-        let mut not_compared = BTreeMap::<Gap, Vec<String>>::new();
-        let ids: BTreeSet<&str> = old
-            .results
-            .iter()
-            .chain(&new.results)
-            .map(|result| result.id.as_str())
-            .collect();
+        let (mut changes, mut compared) = (Groups::new(), 0);
+        let mut not_compared = BTreeMap::<NotCompared, Vec<String>>::new();
+        let mut leave_out =
+            |reason, id: &str| not_compared.entry(reason).or_default().push(id.to_owned());
+        let results = old.results.iter().chain(&new.results);
+        let ids: BTreeSet<&str> = results.map(|result| result.id.as_str()).collect();
         let joins_by_token = old.cluster.token_bootstrap || new.cluster.token_bootstrap;
         for id in ids {
-            let (Some(before), Some(after)) = (old.result(id), new.result(id)) else {
-                let gap = if old.result(id).is_some() {
-                    Gap::OnlyInOld
-                } else {
-                    Gap::OnlyInNew
-                };
-                not_compared.entry(gap).or_default().push(id.to_owned());
+            let Some(before) = old.result(id) else {
+                leave_out(NotCompared::OnlyInNew, id);
                 continue;
             };
-            let gap = gap(before, after);
-            gap.into_iter()
-                .for_each(|gap| not_compared.entry(gap).or_default().push(id.to_owned()));
-            compared += usize::from(matches!(gap, None | Some(Gap::Unchecked)));
-            if matches!(gap, Some(Gap::OtherRequest | Gap::Racing)) {
+            let Some(after) = new.result(id) else {
+                leave_out(NotCompared::OnlyInOld, id);
+                continue;
+            };
+            let obstacle = obstacle(before, after);
+            if let Some(reason) = obstacle {
+                leave_out(reason, id);
+            }
+            compared += usize::from(matches!(obstacle, None | Some(NotCompared::Unchecked)));
+            // A case that was skipped may still have had its bindings reviewed, so only these two
+            // leave nothing to compare.
+            if matches!(
+                obstacle,
+                Some(NotCompared::OtherRequest | NotCompared::Racing)
+            ) {
                 continue;
             }
             for (was, is) in pairs(before, after) {
-                let Some(mut direction) = was.direction_to(&is, after) else {
-                    continue;
-                };
-                // Managed clusters join nodes in other ways.
-                let request = &after.request;
-                let is_unused = request.requester != Requester::Runner
-                    && request.profile.is_none()
-                    && !joins_by_token;
-                if is_unused && !request.is_privileged() && !was.is_newly_approved(&is, request) {
-                    direction = Direction::Sideways;
+                if let Some(direction) = direction(&was, &is, after, joins_by_token) {
+                    let cause =
+                        ResultDiagnoser::new(catalog, new, after).change(&was, &is, direction);
+                    changes.add(direction, cause, Some(format!("{was} -> {is}")), after);
                 }
-                let cause = ResultDiagnoser::new(catalog, new, after).change(&was, &is, direction);
-                changes.add(direction, cause, Some(format!("{was} -> {is}")), after);
             }
         }
-        let mut purposes: Vec<_> = catalog
-            .purposes
-            .iter()
+        let mut purposes: Vec<_> = (catalog.purposes.iter())
             .filter_map(|purpose| PurposeChange::of(catalog, purpose, old, new))
             .collect();
         purposes.sort_by_key(|change| change.direction);
+        let complete = old.is_whole() && new.is_whole();
         Self {
             old: old.title(),
             new: new.title(),
             compared,
-            complete: old.is_whole() && new.is_whole(),
+            complete,
             purposes,
-            changes: changes.finish(&catalog.purposes),
+            assessment: Assessment {
+                checked: Checked::tested(compared, "cases"),
+                findings: changes.into_findings(&catalog.purposes),
+                not_checked: not_checked(complete, &not_compared),
+            },
             not_compared,
         }
     }
 
-    pub(crate) fn with(&self, direction: Direction) -> impl Iterator<Item = &Finding<Direction>> {
-        self.changes
-            .iter()
-            .filter(move |change| change.kind == direction)
+    pub(crate) fn with(
+        &self,
+        direction: Direction,
+    ) -> impl Iterator<Item = &CaseFinding<Direction>> {
+        let changes = self.assessment.findings.iter();
+        changes.filter(move |change| change.details.kind == direction)
     }
 
     pub(crate) fn status(&self) -> Status {
-        match self.with(Direction::Regression).next() {
-            _ if self.compared == 0 || !self.complete => Status::Unknown,
-            Some(_) => Status::Failed,
-            None => Status::Passed,
-        }
+        self.assessment.status()
     }
+}
+
+/// `None` if nothing changed. Managed clusters join nodes in other ways than by bootstrap token, so
+/// there a change to a kubelet's case matters only if it lets more through.
+fn direction(
+    was: &Observation,
+    is: &Observation,
+    result: &CaseResult,
+    joins_by_token: bool,
+) -> Option<Direction> {
+    let (direction, request) = (was.direction_to(is, result)?, &result.request);
+    let is_unused =
+        request.requester != Requester::Runner && request.profile.is_none() && !joins_by_token;
+    let lets_more_through = request.is_privileged() || was.is_newly_approved(is, request);
+    Some(if is_unused && !lets_more_through {
+        Direction::Sideways
+    } else {
+        direction
+    })
+}
+
+fn not_checked(
+    complete: bool,
+    not_compared: &BTreeMap<NotCompared, Vec<String>>,
+) -> Vec<NotChecked> {
+    const MAX_IDS: usize = 3;
+    let gap = |(reason, ids): (&NotCompared, &Vec<String>)| {
+        let more = if ids.len() > MAX_IDS { ", ..." } else { "" };
+        let some_ids = ids[..ids.len().min(MAX_IDS)].join(", ");
+        let what = format!("{} ({some_ids}{more})", count(ids.len(), "case"));
+        NotChecked::optional(what, reason.to_string())
+    };
+    let incomplete = NotChecked::required("Part of a run", "It is incomplete, or has errors.")
+        .how("Run it again.");
+    let incomplete = (!complete).then_some(incomplete);
+    incomplete
+        .into_iter()
+        .chain(not_compared.iter().map(gap))
+        .collect()
 }
 
 impl PurposeChange {
@@ -145,8 +191,9 @@ impl PurposeChange {
         let before = Answer::measured(catalog, purpose, old)?;
         let after = Answer::measured(catalog, purpose, new)?;
         let unknown = |answer: &Answer| -> Vec<_> {
-            let all = answer.candidates.iter();
-            all.map(|(_, fitness)| fitness.support == Support::Unknown)
+            let candidates = answer.candidates.iter();
+            candidates
+                .map(|(_, fitness)| fitness.support == Support::Unknown)
                 .collect()
         };
         let used = before.deciding().0;
@@ -184,9 +231,10 @@ impl PurposeChange {
     }
 }
 
-fn gap(before: &CaseResult, after: &CaseResult) -> Option<Gap> {
+/// Why two results for one id cannot be compared, or cannot be compared in full.
+fn obstacle(before: &CaseResult, after: &CaseResult) -> Option<NotCompared> {
     let admitted = |result: &CaseResult| result.outcome == Outcome::Admitted;
-    let lost_sight = || {
+    let is_checked_less = || {
         let now = Observation::all(after);
         let checked =
             |fact: &Observation| matches!(fact, Observation::Login(_) | Observation::Trust(..));
@@ -195,13 +243,13 @@ fn gap(before: &CaseResult, after: &CaseResult) -> Option<Gap> {
             .any(|was| checked(was) && !now.iter().any(|is| is.is_like(was)))
     };
     match (before.outcome, after.outcome) {
-        _ if before.request.stored() != after.request.stored() => Some(Gap::OtherRequest),
-        (old, new) if !old.is_tested() || !new.is_tested() => Some(Gap::Untested),
-        _ if before.is_racing() || after.is_racing() => Some(Gap::Racing),
+        _ if before.request.stored() != after.request.stored() => Some(NotCompared::OtherRequest),
+        (old, new) if !old.is_tested() || !new.is_tested() => Some(NotCompared::Untested),
+        _ if before.is_racing() || after.is_racing() => Some(NotCompared::Racing),
         (old, new) if admitted(before) != admitted(after) && old.agrees_with(new) => {
-            Some(Gap::DryRun)
+            Some(NotCompared::DryRun)
         }
-        (Outcome::Issued, Outcome::Issued) if lost_sight() => Some(Gap::Unchecked),
+        (Outcome::Issued, Outcome::Issued) if is_checked_less() => Some(NotCompared::Unchecked),
         _ => None,
     }
 }

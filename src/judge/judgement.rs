@@ -1,24 +1,30 @@
-//! A whole report, judged: a verdict for each case, the findings, and how things stand.
+//! A whole report, judged: a verdict for each case, and the assessment of the run.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::assess::{Assessment, Assessor};
-use super::diff::Gap;
-use super::finding::{Finding, Findings};
-use super::{Baseline, Diff, Status, Verdict};
+use super::baseline::Baseline;
+use super::case::{CaseJudge, Conclusion, add_profile_checks};
+use super::coverage;
+use super::diff::{Diff, NotCompared};
+use super::grouping::{CaseDetails, CaseFinding, Groups};
+use super::verdict::Verdict;
+use crate::assessment::{Assessment, Finding, NotChecked, Status};
+use crate::causes::Cause;
+use crate::causes::topics::run::Direction;
 use crate::knowledge::diagnosis::ResultDiagnoser;
-use crate::knowledge::{Answer, Cause, Direction, Usual};
+use crate::knowledge::{Answer, Usual};
 use crate::report::{CaseResult, Report};
-use crate::rules::{Rule, Weight};
-use crate::suite::{Catalog, Purpose};
+use crate::rules::Rule;
+use crate::suite::Catalog;
 
 /// A report, judged.
 pub(crate) struct Judgement<'a> {
     pub(crate) report: &'a Report,
     catalog: &'a Catalog,
     pub(crate) cases: Vec<Judged<'a>>,
-    /// The gravest first. Those of kind `AsExpected` are notes.
-    pub(crate) findings: Vec<Finding<Verdict>>,
+    /// The regressions from a baseline report come first, and then the other findings by verdict.
+    /// Those with the verdict `AsExpected` are notes.
+    pub(crate) assessment: Assessment<CaseDetails<Verdict>>,
     pub(crate) answers: Vec<Answer<'a>>,
     pub(crate) has_baseline: bool,
     /// The comparison with a baseline that is a report.
@@ -43,69 +49,62 @@ impl<'a> Judgement<'a> {
         catalog: &'a Catalog,
         baseline: Option<&'a Baseline>,
     ) -> Self {
-        let (accepted, diff) = match baseline {
+        let (baseline_rules, diff) = match baseline {
             Some(Baseline::Rules(rules)) => (Some(rules.as_slice()), None),
             Some(Baseline::Report(old)) => (None, Some(Diff::of(old, report, catalog))),
             None => (None, None),
         };
-        let against_report = diff.as_ref().map(Comparison::of);
+        let baseline_report = diff.as_ref().map(BaselineReport::new);
 
-        let mut assessor = Assessor::new(accepted);
-        let (mut findings, mut cases) = (Findings::new(), Vec::new());
+        let mut judge = CaseJudge::new(baseline_rules);
+        let (mut groups, mut cases, mut not_covered) = (Groups::new(), Vec::new(), Vec::new());
         for result in &report.results {
-            let subject = ResultDiagnoser::new(catalog, report, result);
-            let mut assessments = assessor.assess(&subject);
-            let regression = against_report
-                .as_ref()
-                .and_then(|comparison| comparison.overrule(result, &mut assessments));
-            Assessment::add_checks(&mut assessments, &subject);
-            cases.push(Judged::of(result, regression.iter().chain(&assessments)));
-            for Assessment {
-                verdict,
-                cause,
-                seen,
-            } in assessments
-            {
-                findings.add(verdict, cause, seen, result);
+            let diagnoser = ResultDiagnoser::new(catalog, report, result);
+            let mut conclusions = judge.conclusions(&diagnoser);
+            let regression = (baseline_report.as_ref())
+                .and_then(|baseline| baseline.overrule(result, &mut conclusions));
+            add_profile_checks(&mut conclusions, &diagnoser);
+            cases.push(Judged::of(result, regression.iter().chain(&conclusions)));
+            for conclusion in conclusions {
+                let gap = (conclusion.not_covered)
+                    .map(|what| NotChecked::of_cause(what, &conclusion.cause));
+                not_covered.extend(gap.filter(|gap| !not_covered.contains(gap)));
+                groups.add(
+                    conclusion.verdict,
+                    conclusion.cause,
+                    conclusion.seen,
+                    result,
+                );
             }
         }
+
+        let regressions = diff.iter().flat_map(|diff| diff.assessment.faults());
+        let mut findings: Vec<_> = regressions.map(as_difference).collect();
+        findings.extend(groups.into_findings(&catalog.purposes));
+        let answers: Vec<_> = (catalog.purposes.iter())
+            .filter_map(|purpose| Answer::measured(catalog, purpose, report))
+            .collect();
+        let mut not_checked = coverage::of_run(report, &findings, diff.as_ref());
+        not_checked.extend(not_covered);
+        not_checked.extend(coverage::unselected_purposes(report, &answers, catalog));
         Self {
             report,
             catalog,
             cases,
-            findings: findings.finish(&catalog.purposes),
-            answers: catalog
-                .purposes
-                .iter()
-                .filter_map(|purpose| Answer::measured(catalog, purpose, report))
-                .collect(),
+            assessment: Assessment {
+                checked: coverage::checked(report),
+                findings,
+                not_checked,
+            },
+            answers,
             has_baseline: baseline.is_some(),
-            stale: assessor.stale(),
+            stale: judge.stale_rules(),
             diff,
         }
     }
 
     pub(crate) fn status(&self) -> Status {
-        let verdicts: BTreeSet<_> = self.cases.iter().map(|case| case.verdict).collect();
-        let run = &self.report.run;
-        let nothing_comparable = self.diff.as_ref().is_some_and(|diff| diff.compared == 0);
-        if !run.complete
-            || run.left_behind > 0
-            || nothing_comparable
-            || verdicts.contains(&Verdict::Inconclusive)
-        {
-            Status::Unknown
-        } else if verdicts.iter().any(|verdict| verdict.is_difference()) {
-            Status::Failed
-        } else {
-            Status::Passed
-        }
-    }
-
-    /// The purposes that the run has no answer for.
-    pub(crate) fn unanswered(&self) -> impl Iterator<Item = &'a Purpose> {
-        let is_answered = |name: &str| self.answers.iter().any(|own| own.purpose.name == name);
-        (self.catalog.purposes.iter()).filter(move |purpose| !is_answered(&purpose.name))
+        self.assessment.status()
     }
 
     /// What is usual on the cluster's version.
@@ -116,85 +115,101 @@ impl<'a> Judgement<'a> {
         }
     }
 
-    pub(crate) fn with(&self, wanted: impl Fn(Verdict) -> bool) -> Vec<&Finding<Verdict>> {
-        self.findings
-            .iter()
-            .filter(|finding| wanted(finding.kind))
+    /// The findings with these verdicts, other than the regressions that `diff` has.
+    pub(crate) fn with(&self, wanted: impl Fn(Verdict) -> bool) -> Vec<&CaseFinding<Verdict>> {
+        let regressions = self
+            .diff
+            .as_ref()
+            .map_or(0, |diff| diff.assessment.faults().count());
+        let findings = self.assessment.findings.iter().skip(regressions);
+        findings
+            .filter(|finding| wanted(finding.details.kind))
             .collect()
     }
 }
 
+fn as_difference(regression: &CaseFinding<Direction>) -> CaseFinding<Verdict> {
+    let regression = regression.clone();
+    Finding {
+        cause: worse_than_baseline(&regression.cause),
+        severity: regression.severity,
+        subject: regression.subject,
+        commands: regression.commands,
+        details: CaseDetails {
+            kind: Verdict::Differs,
+            seen: regression.details.seen,
+            words: regression.details.words,
+        },
+    }
+}
+
+fn worse_than_baseline(cause: &Cause) -> Cause {
+    Cause {
+        title: format!("Worse than the baseline: {}", cause.title),
+        ..cause.clone()
+    }
+}
+
 impl<'a> Judged<'a> {
-    /// The gravest assessment decides.
-    fn of<'r>(result: &'a CaseResult, assessments: impl Iterator<Item = &'r Assessment>) -> Self {
-        let gravest = assessments.min_by_key(|assessment| assessment.verdict);
-        let verdict = gravest.map_or(Verdict::AsExpected, |assessment| assessment.verdict);
+    /// The gravest conclusion decides. There is none only when a rule expects the result.
+    fn of<'c>(result: &'a CaseResult, conclusions: impl Iterator<Item = &'c Conclusion>) -> Self {
+        let gravest = conclusions.min_by_key(|conclusion| conclusion.verdict);
         Self {
             result,
-            verdict,
-            cause: gravest.map(|assessment| assessment.cause.id.clone()),
-            explanation: gravest.map(Assessment::explanation).unwrap_or_default(),
+            verdict: gravest.map_or(Verdict::AsExpected, |conclusion| conclusion.verdict),
+            cause: gravest.map(|conclusion| conclusion.cause.id.clone()),
+            explanation: gravest.map(Conclusion::explanation).unwrap_or_default(),
         }
     }
 }
 
-/// A diff against a baseline report, by case.
-struct Comparison<'a> {
-    regressions: BTreeMap<&'a str, &'a Finding<Direction>>,
+/// A diff from a baseline report, by case id.
+struct BaselineReport<'a> {
+    regressions: BTreeMap<&'a str, &'a Cause>,
     not_compared: BTreeSet<&'a str>,
 }
 
-impl<'a> Comparison<'a> {
-    fn of(diff: &'a Diff) -> Self {
-        let by_case = |change: &'a Finding<Direction>| {
-            change.cases.iter().map(move |id| (id.as_str(), change))
+impl<'a> BaselineReport<'a> {
+    fn new(diff: &'a Diff) -> Self {
+        let by_case = |change: &'a CaseFinding<Direction>| {
+            let ids = change.subject.names().iter();
+            ids.map(move |id| (id.as_str(), &change.cause))
         };
         Self {
-            regressions: diff.with(Direction::Regression).flat_map(by_case).collect(),
+            regressions: diff.assessment.faults().flat_map(by_case).collect(),
             not_compared: (diff.not_compared.iter())
-                .filter(|(gap, _)| **gap != Gap::Unchecked)
+                .filter(|(reason, _)| **reason != NotCompared::Unchecked)
                 .flat_map(|(_, ids)| ids)
                 .map(String::as_str)
                 .collect(),
         }
     }
 
-    /// Takes the weight off differences from upstream, and returns the case's regression, if any.
+    /// Against a baseline report, a difference from upstream fails the run only if it is a
+    /// regression. This changes the verdicts accordingly, and returns the case's regression.
     fn overrule(
         &self,
         result: &CaseResult,
-        assessments: &mut Vec<Assessment>,
-    ) -> Option<Assessment> {
-        let Some(change) = self.regressions.get(result.id.as_str()) else {
-            let compared = !self.not_compared.contains(result.id.as_str());
-            for assessment in assessments
-                .iter_mut()
-                .filter(|assessment| assessment.verdict.is_difference())
-            {
-                assessment.verdict = match compared {
-                    true => Verdict::Accepted,
-                    false
-                        if assessment.cause.weight == Some(Weight::Fault)
-                            && !result.is_racing() =>
-                    {
-                        assessment.verdict
-                    }
-                    false => Verdict::Information,
-                };
+        conclusions: &mut Vec<Conclusion>,
+    ) -> Option<Conclusion> {
+        if let Some(cause) = self.regressions.get(result.id.as_str()) {
+            conclusions.retain(|conclusion| conclusion.verdict == Verdict::Inconclusive);
+            return Some(Conclusion::new(
+                Verdict::Differs,
+                worse_than_baseline(cause),
+            ));
+        }
+        let was_compared = !self.not_compared.contains(result.id.as_str());
+        for difference in conclusions
+            .iter_mut()
+            .filter(|conclusion| conclusion.verdict.is_difference())
+        {
+            if was_compared {
+                difference.verdict = Verdict::Accepted;
+            } else if !difference.is_always_a_fault || result.is_racing() {
+                difference.verdict = Verdict::Information;
             }
-            return None;
-        };
-        // The diff itself shows the cause.
-        assessments.retain(|assessment| assessment.verdict == Verdict::Inconclusive);
-        let title = format!("Worse than the baseline: {}", change.cause.title);
-        let cause = Cause {
-            title,
-            ..change.cause.clone()
-        };
-        Some(Assessment {
-            verdict: Verdict::Differs,
-            cause,
-            seen: None,
-        })
+        }
+        None
     }
 }

@@ -1,20 +1,22 @@
-//! Verdicts from reports, rules and baselines. Pure: a corrected rule needs no new run.
+//! Judges reports by rules and baselines. It is pure, so a corrected rule needs no new run.
 
-mod assess;
 mod baseline;
+mod case;
+mod coverage;
 mod diff;
-mod finding;
+mod grouping;
 mod judgement;
 mod record;
 mod verdict;
 
+// TRANSITION
+#[allow(unused_imports)]
+pub(crate) use crate::assessment::Status;
 pub(crate) use baseline::Baseline;
 pub(crate) use diff::{Diff, PurposeChange};
-pub(crate) use finding::Finding;
+pub(crate) use grouping::{CaseDetails, CaseFinding};
 pub(crate) use judgement::{Judged, Judgement};
 pub(crate) use record::record;
-// TRANSITION
-pub(crate) use crate::assessment::Status;
 pub use verdict::Verdict;
 
 #[cfg(test)]

@@ -1,21 +1,29 @@
 //! Writes a baseline of rules from a report: its differences, and whatever else could get worse.
 //!
-//! For each kind of fact, the results are split by one property of their requests after another,
-//! until those that are left together agree. So each rule is as wide as the report allows.
+//! One rule for each result would be thousands of lines that nobody reviews. So each rule is made as
+//! wide as the report allows, in the way that a decision tree is learnt. The observations of one
+//! property, such as all outcomes, are split by signer. A part whose observations agree becomes a
+//! rule. Any other part is split again, by the property of the requests that leaves the fewest
+//! observations in parts that still disagree.
+//!
+//! For example, if every request to one signer stalls, a single rule on `signer` covers them all. If
+//! only those with `server auth` do, the next split is by `usages`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::{IndexMap, IndexSet};
 use toml::Value;
 
-use super::assess::{Departure, is_relied_on};
 use super::baseline::is_refused_as_upstream;
+use super::case::{Departure, is_relied_on};
+use crate::causes::topics::run::{BASELINE, NoFacts};
+use crate::causes::{Cause, Facts};
+use crate::knowledge::Observation;
 use crate::knowledge::diagnosis::ResultDiagnoser;
 use crate::knowledge::observation::{faults, is_honoured};
-use crate::knowledge::{Cause, Observation};
 use crate::model::{Login, Request, RequestKind, Requester};
 use crate::report::Report;
-use crate::rules::{Expect, Facts, Lifetime, Range, Seconds};
+use crate::rules::{Expect, Lifetime, Range, Seconds};
 use crate::suite::Catalog;
 
 const HEADER: &str = "\
@@ -25,207 +33,237 @@ const HEADER: &str = "\
 format = 1
 ";
 
-const PROPERTIES: usize = 21;
+/// The index of the signer among the properties that [`conditions`] returns.
 const SIGNER: usize = 0;
 
-/// One fact of one result.
-struct Seen<'a> {
-    fact: Observation,
-    subject: &'a ResultDiagnoser<'a>,
-    /// For each property, the test that its request passes.
-    tests: [Option<usize>; PROPERTIES],
+/// One observation of one result.
+struct Sample<'a> {
+    observation: Observation,
+    request: &'a Request,
+    /// For each property of the request, the number of the condition that it meets.
+    conditions: &'a [Option<usize>],
     /// Why it needs a rule, if it does.
     cause: Option<Cause>,
 }
 
-/// The rules in the making, by what they override, their tests and their cause.
-type Rules<'a> = IndexMap<(Option<&'a str>, BTreeSet<(usize, usize)>, String), (Expect, &'a Cause)>;
+/// The conditions of a rule, each as the index of a property and the number of a condition.
+type Conditions = BTreeSet<(usize, usize)>;
 
-/// The text of a baseline that `report` passes, and under which all that `diff` calls a regression
-/// from it is one.
+/// The rules in the making, by what they override, their conditions and the id of their cause.
+type Rules<'a> = IndexMap<(Option<&'a str>, Conditions, String), (Expect, &'a Cause)>;
+
+/// The text of a baseline that `report` passes. Whatever `diff` calls a regression from `report` is
+/// also one under this baseline.
 pub(crate) fn record(report: &Report, catalog: &Catalog) -> String {
-    let settled = report.results.iter().filter(|result| !result.is_racing());
-    let subjects: Vec<_> = settled
-        .map(|result| ResultDiagnoser::new(catalog, report, result))
-        .collect();
+    let results = report.results.iter().filter(|result| !result.is_racing());
+    // Each condition is stored once, and goes by its number.
     let mut texts = IndexSet::new();
-    let mut kinds = BTreeMap::<_, Vec<Seen>>::new();
-    for subject in &subjects {
-        let tests = tests(&subject.result.request).map(|test| Some(texts.insert_full(test?).0));
-        for fact in Observation::all(subject.result) {
-            let overrides = subject
-                .upstream
-                .refusal()
-                .filter(|_| matches!(fact, Observation::Outcome(_)));
-            if overrides.is_some() || !is_refused_as_upstream(subject) {
-                let trust = if let Observation::Trust(trust, _) = fact {
-                    Some(trust)
-                } else {
-                    None
-                };
-                let kind = (overrides.is_none(), overrides, fact.named().0, trust);
-                let cause = cause(subject, &fact);
-                kinds.entry(kind).or_default().push(Seen {
-                    fact,
-                    subject,
-                    tests,
-                    cause,
-                });
+    let mut numbered = |request| -> Vec<_> {
+        let conditions = conditions(request).into_iter();
+        conditions
+            .map(|text| Some(texts.insert_full(text?).0))
+            .collect()
+    };
+    let results: Vec<_> = results
+        .map(|result| (result, numbered(&result.request)))
+        .collect();
+
+    let mut by_property = BTreeMap::<_, Vec<Sample>>::new();
+    for (result, conditions) in &results {
+        let diagnoser = ResultDiagnoser::new(catalog, report, result);
+        for observation in Observation::all(result) {
+            let is_outcome = matches!(observation, Observation::Outcome(_));
+            let overrides = diagnoser.upstream.refusal().filter(|_| is_outcome);
+            if overrides.is_none() && is_refused_as_upstream(&diagnoser) {
+                continue;
             }
+            let trust = match observation {
+                Observation::Trust(trust, _) => Some(trust),
+                _ => None,
+            };
+            // The rules that override one of upstream's refusals are written first.
+            let key = (
+                overrides.is_none(),
+                overrides,
+                observation.property(),
+                trust,
+            );
+            by_property.entry(key).or_default().push(Sample {
+                cause: reason_to_record(&diagnoser, &observation),
+                observation,
+                request: &result.request,
+                conditions,
+            });
         }
     }
+
     let mut rules = Rules::new();
-    for ((_, overrides, ..), seen) in &kinds {
+    for ((_, overrides, ..), samples) in &by_property {
         split(
-            seen.iter().collect(),
-            &BTreeSet::new(),
+            samples.iter().collect(),
+            &Conditions::new(),
             *overrides,
             &mut rules,
         );
     }
+    as_toml(&rules, &texts)
+}
 
-    let mut text = HEADER.to_owned();
-    for (place, ((overrides, tests, _), (expect, cause))) in rules.iter().enumerate() {
-        let tests: Vec<_> = tests
+fn as_toml(rules: &Rules, texts: &IndexSet<String>) -> String {
+    let mut toml = HEADER.to_owned();
+    for (index, ((overrides, conditions, _), (expect, cause))) in rules.iter().enumerate() {
+        let conditions: Vec<_> = conditions
             .iter()
-            .map(|(_, test)| texts[*test].as_str())
+            .map(|(_, number)| texts[*number].as_str())
             .collect();
         let line =
             |key: &str, value: Option<Value>| value.map(|value| format!("{key} = {value}\n"));
-        text += &format!("\n[[rule]]\nname = \"accepted-{}\"\n", place + 1);
-        text.extend(line("cause", Some(cause.id.as_str().into())));
-        text.extend(line("overrides", overrides.map(Value::from)));
-        text += &format!("when = {{ {} }}\n", tests.join(", "));
-        text.extend(line("expect", Value::try_from(expect).ok()));
-        text.extend(line("reason", Some(cause.title.as_str().into())));
-        text.extend(line("source", cause.source.as_deref().map(Value::from)));
+        toml += &format!("\n[[rule]]\nname = \"accepted-{}\"\n", index + 1);
+        toml.extend(line("cause", Some(cause.id.as_str().into())));
+        toml.extend(line("overrides", overrides.map(Value::from)));
+        toml += &format!("when = {{ {} }}\n", conditions.join(", "));
+        toml.extend(line("expect", Value::try_from(expect).ok()));
+        toml.extend(line("reason", Some(cause.title.as_str().into())));
+        toml.extend(line("source", cause.source.as_deref().map(Value::from)));
     }
-    text
+    toml
 }
 
-fn cause(subject: &ResultDiagnoser, fact: &Observation) -> Option<Cause> {
-    match Departure::of(subject, fact) {
-        Some(departure) if departure.is_difference => Some(departure.cause),
-        _ if !is_relied_on(subject, fact) || is_refused_as_upstream(subject) => None,
+fn reason_to_record(diagnoser: &ResultDiagnoser, observation: &Observation) -> Option<Cause> {
+    match Departure::of(diagnoser, observation) {
+        Some(departure) if departure.counts => Some(departure.cause),
+        _ if !is_relied_on(diagnoser, observation) || is_refused_as_upstream(diagnoser) => None,
         Some(departure) => Some(departure.cause),
-        None => Some(Cause::of(subject.catalog, "baseline", &Facts::default())),
+        None => Some(
+            diagnoser
+                .catalog
+                .causes
+                .choose(&BASELINE, &Facts::new(NoFacts {})),
+        ),
     }
 }
 
-/// Adds the rules for `group`, whose requests all pass the `passed` tests.
+/// Samples in parts, by the number of the condition that they meet for one property.
+type Parts<'a> = BTreeMap<usize, Vec<&'a Sample<'a>>>;
+
+/// Adds the rules for `samples`, whose requests all meet the conditions in `met`.
 fn split<'a>(
-    group: Vec<&'a Seen>,
-    passed: &BTreeSet<(usize, usize)>,
+    samples: Vec<&'a Sample>,
+    met: &Conditions,
     overrides: Option<&'a str>,
     rules: &mut Rules<'a>,
 ) {
-    let Some(cause) = group.iter().find_map(|seen| seen.cause.as_ref()) else {
+    let Some(cause) = samples.iter().find_map(|sample| sample.cause.as_ref()) else {
         return;
     };
-    let by = |property: usize| {
-        let mut parts = BTreeMap::<usize, Vec<&Seen>>::new();
-        for seen in &group {
-            parts.entry(seen.tests[property]?).or_default().push(*seen);
-        }
-        let is_new = passed.iter().all(|(tested, _)| *tested != property);
-        is_new.then_some((property, parts))
+    let Some((property, parts)) = next_split(&samples, met) else {
+        let key = (overrides, met.clone(), cause.id.clone());
+        let (expect, _) = rules.entry(key).or_insert((Expect::default(), cause));
+        return widen(expect, &samples);
     };
-    let is_unsettled =
-        |part: &&Vec<&Seen>| part.iter().any(|seen| seen.cause.is_some()) && !agree(part);
-    let best = || {
-        let splits = (0..PROPERTIES)
-            .filter_map(by)
-            .filter(|(_, parts)| parts.len() > 1);
-        splits.min_by_key(|(_, parts)| {
-            (
-                parts
-                    .values()
-                    .filter(is_unsettled)
-                    .map(Vec::len)
-                    .sum::<usize>(),
-                parts.len(),
-            )
-        })
-    };
-    let chosen = by(SIGNER).or_else(|| match agree(&group) {
-        true => required(&group).into_iter().find_map(by),
-        false => best().or_else(|| required(&group).into_iter().find_map(by)),
-    });
-    let Some((property, parts)) = chosen else {
-        let key = (overrides, passed.clone(), cause.id.clone());
-        return admit(
-            &group,
-            &mut rules.entry(key).or_insert((Expect::default(), cause)).0,
-        );
-    };
-    for (test, part) in parts {
-        let passed = passed.iter().copied().chain([(property, test)]).collect();
-        split(part, &passed, overrides, rules);
+    for (condition, part) in parts {
+        let met = met.iter().copied().chain([(property, condition)]).collect();
+        split(part, &met, overrides, rules);
     }
 }
 
-fn agree(group: &[&Seen]) -> bool {
-    let honoured = |seen: &Seen| match seen.fact {
-        Observation::Lifetime(seconds) => Some((
-            is_honoured(seen.subject.result.request.lifetime_seconds, seconds),
-            seconds,
-        )),
-        _ => None,
+/// The property to split by next, and the parts. `None` if the samples make one rule.
+fn next_split<'a>(samples: &[&'a Sample<'a>], met: &Conditions) -> Option<(usize, Parts<'a>)> {
+    // A property cannot be used twice, or if some request's value cannot be written as a condition.
+    let by = |property: usize| {
+        if met.iter().any(|(used, _)| *used == property) {
+            return None;
+        }
+        let mut parts = Parts::new();
+        for sample in samples {
+            parts
+                .entry(sample.conditions[property]?)
+                .or_default()
+                .push(*sample);
+        }
+        Some((property, parts))
     };
-    group
+    let disagrees =
+        |part: &&Vec<&Sample>| part.iter().any(|sample| sample.cause.is_some()) && !agree(part);
+    let best = || {
+        let splits = (0..samples[0].conditions.len()).filter_map(by);
+        splits
+            .filter(|(_, parts)| parts.len() > 1)
+            .min_by_key(|(_, parts)| {
+                let unsettled: usize = parts.values().filter(disagrees).map(Vec::len).sum();
+                (unsettled, parts.len())
+            })
+    };
+    by(SIGNER)
+        .or_else(|| if agree(samples) { None } else { best() })
+        .or_else(|| required_properties(samples).into_iter().find_map(by))
+}
+
+/// Lifetimes agree if all are as requested, or if none is and they are within a minute of each other.
+fn agree(samples: &[&Sample]) -> bool {
+    let first = samples[0];
+    samples
         .iter()
-        .all(|seen| match (honoured(group[0]), honoured(seen)) {
-            (Some((first, a)), Some((this, b))) => first == this && (this || a.abs_diff(b) <= 60),
-            _ => seen.fact == group[0].fact,
+        .all(|sample| match (&first.observation, &sample.observation) {
+            (Observation::Lifetime(first_seconds), Observation::Lifetime(seconds)) => {
+                let honoured = is_honoured(sample.request.lifetime_seconds, *seconds);
+                honoured == is_honoured(first.request.lifetime_seconds, *first_seconds)
+                    && (honoured || first_seconds.abs_diff(*seconds) <= 60)
+            }
+            (first, observation) => first == observation,
         })
 }
 
-/// The properties that a rule must test even where all agree: those that make a request privileged,
-/// or a kubelet's.
-fn required(group: &[&Seen]) -> BTreeSet<usize> {
+/// The properties that a rule must test even where all samples agree: those that make a request
+/// privileged, or a kubelet's.
+fn required_properties(samples: &[&Sample]) -> BTreeSet<usize> {
     let mut required = BTreeSet::new();
-    for seen in group.iter().filter(|seen| seen.cause.is_some()) {
-        let request = &seen.subject.result.request;
+    for Sample {
+        request,
+        observation,
+        ..
+    } in samples.iter().filter(|sample| sample.cause.is_some())
+    {
         let is_special = request.is_privileged() || request.requester != Requester::Runner;
-        if is_special && matches!(seen.fact, Observation::Outcome(_)) {
-            let (own, plain) = (tests(request), tests(&request.unprivileged()));
-            required.extend((0..PROPERTIES).filter(|property| own[*property] != plain[*property]));
+        if is_special && matches!(observation, Observation::Outcome(_)) {
+            let pairs = std::iter::zip(conditions(request), conditions(&request.unprivileged()));
+            let differing = pairs
+                .enumerate()
+                .filter(|(_, (special, plain))| special != plain);
+            required.extend(differing.map(|(property, _)| property));
         }
     }
     required
 }
 
-/// Has `expect` let every fact of the group pass. They differ only where no test tells them apart.
-fn admit(group: &[&Seen], expect: &mut Expect) {
-    let (mut outcomes, mut worst, mut lifetimes) =
+/// Widens `expect` until every sample passes it. Samples differ here only if no condition tells
+/// their requests apart, and then the worst of them is accepted.
+fn widen(expect: &mut Expect, samples: &[&Sample]) {
+    let (mut outcomes, mut all_faults, mut lifetimes) =
         (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     let mut all_honoured = true;
-    for Seen { fact, subject, .. } in group {
-        let request = &subject.result.request;
-        match fact {
+    for sample in samples {
+        match &sample.observation {
             Observation::Outcome(outcome) => {
                 outcomes.insert(*outcome);
                 expect.outcome = Some(outcomes.iter().copied().collect());
             }
             Observation::BindingMissing(missing) => {
-                expect.binding_missing = expect.binding_missing.max(Some(*missing))
+                expect.binding_missing = expect.binding_missing.max(Some(*missing));
             }
             Observation::Login(login) => {
-                expect.login = expect
-                    .login
-                    .filter(|own| *own != Login::Accepted)
-                    .or(Some(*login))
+                let failed = expect.login.filter(|earlier| *earlier != Login::Accepted);
+                expect.login = failed.or(Some(*login));
             }
             Observation::Trust(trust, held) => *expect.trust.entry(*trust).or_insert(true) &= held,
-            Observation::Mismatches(all) => {
-                // Where they differ, all are for one request.
-                let request = &group[0].subject.result.request;
-                worst.extend(faults(all, request));
-                expect.mismatches = Some(faults(&Vec::from_iter(worst.clone()), request));
+            Observation::Mismatches(mismatches) => {
+                let request = samples[0].request;
+                all_faults.extend(faults(mismatches, request));
+                expect.mismatches = Some(faults(&Vec::from_iter(all_faults.clone()), request));
             }
             Observation::Lifetime(seconds) => {
                 lifetimes.insert(Seconds(*seconds));
-                all_honoured &= is_honoured(request.lifetime_seconds, *seconds);
+                all_honoured &= is_honoured(sample.request.lifetime_seconds, *seconds);
                 let range = Range {
                     min: lifetimes.first().copied(),
                     max: lifetimes.last().copied(),
@@ -240,22 +278,28 @@ fn admit(group: &[&Seen], expect: &mut Expect) {
     }
 }
 
-/// For each property, the most telling first, the test that exactly such requests pass. There is
-/// none for a value with a `*`, which a rule would take for a pattern.
-fn tests(request: &Request) -> [Option<String>; PROPERTIES] {
-    let test = |key: &str, value: Value| {
-        Some(format!("{key} = {value}")).filter(|test| !test.contains('*'))
+/// For each property of a request, the most telling first, the condition that only requests with
+/// this value meet. There is none for a value with a `*`, which a rule would take for a pattern.
+fn conditions(request: &Request) -> Vec<Option<String>> {
+    let condition = |key: &str, value: Value| {
+        Some(format!("{key} = {value}")).filter(|text| !text.contains('*'))
     };
-    let word = |key: &str, value: &dyn ToString| test(key, value.to_string().into());
-    let set = |key: &str, all: &[String]| {
-        test(
+    let word = |key: &str, value: &dyn ToString| condition(key, value.to_string().into());
+    let set = |key: &str, members: &[String]| {
+        let distinct = BTreeSet::from_iter(members.iter().cloned());
+        condition(key, Vec::from_iter(distinct).into())
+    };
+    let repeats = |key: &str, members: &[String]| {
+        condition(
             key,
-            Vec::from_iter(BTreeSet::from_iter(all.iter().cloned())).into(),
+            (BTreeSet::from_iter(members).len() < members.len()).into(),
         )
     };
-    let repeats =
-        |key: &str, all: &[String]| test(key, (BTreeSet::from_iter(all).len() < all.len()).into());
-    [
+    let lifetime = match request.lifetime_seconds {
+        Some(asked) => format!("lifetime = {{ min = {asked}, max = {asked} }}"),
+        None => "lifetime = \"none\"".to_owned(),
+    };
+    vec![
         word("signer", &request.signer()).map(|signer| match request.kind {
             RequestKind::CertificateSigningRequest => signer,
             other => format!("kind = \"{other}\", {signer}"),
@@ -267,24 +311,18 @@ fn tests(request: &Request) -> [Option<String>; PROPERTIES] {
         set("organizations.is", &request.organizations),
         set("san_kinds", &request.san_kinds()),
         word("common_name", &request.common_name),
-        Some(
-            request
-                .lifetime_seconds
-                .map_or("lifetime = \"none\"".to_owned(), |asked| {
-                    format!("lifetime = {{ min = {asked}, max = {asked} }}")
-                }),
-        ),
-        test("damaged", request.defect.is_some().into()),
+        Some(lifetime),
+        condition("damaged", request.defect.is_some().into()),
         request.defect.and_then(|defect| word("defect", &defect)),
-        test("ca", request.ca.into()),
+        condition("ca", request.ca.into()),
         word("key", &request.key),
         word("name_prefix", &request.name_prefix),
         repeats("usages.duplicates", request.usages()),
         repeats("organizations.duplicates", &request.organizations),
         set("sans", &request.sans),
-        test("honest", request.lie.is_none().into()),
+        condition("honest", request.lie.is_none().into()),
         request.lie.and_then(|lie| word("lie", &lie)),
-        test("unknown_extension", request.unknown_extension.into()),
+        condition("unknown_extension", request.unknown_extension.into()),
         word(
             "service_account",
             &request.service_account.as_deref().unwrap_or_default(),

@@ -2,9 +2,10 @@ use std::sync::{Arc, LazyLock};
 
 use proptest::prelude::*;
 
-use super::diff::Gap;
+use super::diff::NotCompared;
 use super::*;
-use crate::knowledge::Direction::{self, Improvement, Regression, Sideways};
+use crate::assessment::Status;
+use crate::causes::topics::run::Direction::{self, Improvement, Regression, Sideways};
 use crate::knowledge::Support;
 use crate::model::Binding;
 use crate::model::Outcome::{
@@ -82,7 +83,11 @@ fn diff(old: CaseResult, new: CaseResult) -> Diff {
 }
 
 fn direction(old: CaseResult, new: CaseResult) -> Option<Direction> {
-    diff(old, new).changes.first().map(|change| change.kind)
+    diff(old, new)
+        .assessment
+        .findings
+        .first()
+        .map(|change| change.details.kind)
 }
 
 fn accepting(report: &Report) -> Baseline {
@@ -160,9 +165,10 @@ fn a_documented_stall_is_known_and_another_is_a_surprise() {
     );
     let judgement = judged(&report);
     let kinds: Vec<_> = judgement
+        .assessment
         .findings
         .iter()
-        .map(|finding| finding.kind)
+        .map(|finding| finding.details.kind)
         .collect();
     assert_eq!(
         kinds,
@@ -173,7 +179,7 @@ fn a_documented_stall_is_known_and_another_is_a_surprise() {
         ]
     );
     assert!(
-        judgement.findings[1]
+        judgement.assessment.findings[1]
             .cause
             .source
             .as_ref()
@@ -181,7 +187,7 @@ fn a_documented_stall_is_known_and_another_is_a_surprise() {
             .contains("aws/containers-roadmap")
     );
     assert!(
-        judgement.findings[2]
+        judgement.assessment.findings[2]
             .cause
             .meaning
             .contains("Real kubelets are served: 12")
@@ -198,7 +204,7 @@ fn a_stall_is_explained_by_what_the_other_signers_did() {
             (signer::KUBELET_CLIENT.into(), other),
         ]
         .into();
-        judged(&report).findings[0].cause.title.clone()
+        judged(&report).assessment.findings[0].cause.title.clone()
     };
     assert!(headline(false, false).starts_with("Nothing signs"));
     assert!(headline(false, true).contains("approves client certificates and never signs them"));
@@ -210,7 +216,10 @@ fn a_signing_error_event_explains_a_stall() {
     let mut stalled = seen(USER, Stalled);
     stalled.events.push("SigningError: quota".to_owned());
     let report = report_of(vec![stalled]);
-    assert_eq!(judged(&report).findings[0].cause.id, "signing-error");
+    assert_eq!(
+        judged(&report).assessment.findings[0].cause.id,
+        "signing-error"
+    );
 }
 
 #[test]
@@ -286,14 +295,23 @@ fn changes_are_weighed_by_consequence() {
 fn what_cannot_be_compared_is_never_fine() {
     let gap = |old, new| {
         let diff = diff(old, new);
-        assert_eq!((diff.status(), diff.changes.len()), (Status::Unknown, 0));
+        assert_eq!(
+            (diff.status(), diff.assessment.findings.len()),
+            (Status::Unknown, 0)
+        );
         *diff.not_compared.keys().next().unwrap()
     };
-    assert_eq!(gap(seen(USER, Issued), seen(USER, Skipped)), Gap::Untested);
-    assert_eq!(gap(seen(USER, Issued), seen(USER, Admitted)), Gap::DryRun);
+    assert_eq!(
+        gap(seen(USER, Issued), seen(USER, Skipped)),
+        NotCompared::Untested
+    );
+    assert_eq!(
+        gap(seen(USER, Issued), seen(USER, Admitted)),
+        NotCompared::DryRun
+    );
     assert_eq!(
         gap(seen(USER, Issued), seen(SERVING, Issued)),
-        Gap::OnlyInOld
+        NotCompared::OnlyInOld
     );
     assert_eq!(
         gap(
@@ -303,7 +321,7 @@ fn what_cannot_be_compared_is_never_fine() {
                 ..seen(SERVING, Failed)
             }
         ),
-        Gap::OtherRequest
+        NotCompared::OtherRequest
     );
     assert_eq!(
         gap(
@@ -313,7 +331,7 @@ fn what_cannot_be_compared_is_never_fine() {
                 ..seen(USER, Denied)
             }
         ),
-        Gap::Racing
+        NotCompared::Racing
     );
 }
 
@@ -389,13 +407,18 @@ fn some_faults_are_never_mere_information() {
 
 #[test]
 fn a_request_that_is_newly_approved_is_a_regression() {
-    let outcomes = |id| diff(seen(id, Pending), seen(id, Issued)).changes.remove(0);
+    let outcomes = |id| {
+        diff(seen(id, Pending), seen(id, Issued))
+            .assessment
+            .findings
+            .remove(0)
+    };
     let serving = outcomes("bootstrap/v1/serving");
     assert_eq!(
-        (serving.kind, serving.cause.id.as_str()),
+        (serving.details.kind, serving.cause.id.as_str()),
         (Regression, "newly-approved")
     );
-    assert_ne!(outcomes("bootstrap/v1/join").kind, Regression);
+    assert_ne!(outcomes("bootstrap/v1/join").details.kind, Regression);
 }
 
 #[test]
@@ -492,7 +515,9 @@ fn every_report_passes_its_own_baseline_and_no_regression_does() {
         assert_eq!(failing(&old), [""; 0], "{text}");
         let (caught, diff) = (failing(&new), Diff::of(&old, &new, Catalog::built_in()));
         // Rules cannot tell two cases of one request apart.
-        let all = diff.with(Regression).flat_map(|change| &change.cases);
+        let all = diff
+            .with(Regression)
+            .flat_map(|change| change.subject.names());
         for id in all.filter(|id| ![USER, "keys/v1/p256"].contains(&id.as_str())) {
             missed.extend(
                 (!caught.contains(id)).then(|| (old.result(id).cloned(), new.result(id).cloned())),
@@ -510,7 +535,7 @@ proptest! {
     #[test]
     fn a_report_never_differs_from_itself(report in report()) {
         let diff = Diff::of(&report, &report, Catalog::built_in());
-        prop_assert!(diff.changes.is_empty() && diff.purposes.is_empty());
+        prop_assert!(diff.assessment.findings.is_empty() && diff.purposes.is_empty());
     }
 
     #[test]

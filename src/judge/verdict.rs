@@ -1,4 +1,6 @@
-//! Verdicts on one result, and on a whole.
+//! The verdict on one result.
+
+use crate::assessment::Severity;
 
 /// What a result means. The gravest comes first.
 #[derive(
@@ -28,5 +30,15 @@ impl Verdict {
     /// Whether it makes a run exit 1.
     pub fn is_difference(self) -> bool {
         matches!(self, Self::Differs | Self::KnownDifference)
+    }
+}
+
+impl From<Verdict> for Severity {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Differs | Verdict::KnownDifference => Self::Fault,
+            Verdict::Inconclusive | Verdict::Skipped => Self::Warning,
+            Verdict::Accepted | Verdict::Information | Verdict::AsExpected => Self::Information,
+        }
     }
 }

@@ -11,12 +11,13 @@ pub(crate) mod lookup;
 pub(crate) mod observation;
 pub(crate) mod prediction;
 mod purpose;
+pub(crate) mod rerun;
 mod usual;
 
 pub(crate) use diagnosis::Cause;
 pub(crate) use fitness::Support;
 pub(crate) use lookup::Known;
-pub(crate) use observation::{Direction, Observation, RuleComparison};
+pub(crate) use observation::{Observation, RuleComparison};
 pub(crate) use purpose::Answer;
 pub(crate) use usual::Usual;
 

@@ -1,9 +1,12 @@
-//! The facts of a result, one at a time: whether rules expect each, and what a change in it means.
+//! The observations of a result, one property at a time: whether rules expect each, and what a change
+//! in it means.
 
 use std::fmt;
 
 use strum::VariantArray;
 
+use crate::causes::Span;
+use crate::causes::topics::run::{Direction, PropertyValue, ResultProperty};
 use crate::model::{
     Approval, CertificateFacts, Lie, Login, Mismatch, Outcome, Profile, Request, Requester, signer,
     words,
@@ -11,7 +14,7 @@ use crate::model::{
 use crate::report::CaseResult;
 use crate::rules::{MatchingRules, Rule, Trust};
 
-/// One thing that was seen, or is expected.
+/// The value of one property of a result, as it was seen or as a rule expects it.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Observation {
     BindingMissing(bool),
@@ -22,36 +25,25 @@ pub(crate) enum Observation {
     Lifetime(i64),
 }
 
-/// What a rule says of a fact.
+/// What a rule says of an observation.
 pub(crate) struct RuleComparison<'a> {
     pub(crate) rule: &'a Rule,
     /// What the rule expects instead; `None` if it agrees.
     pub(crate) instead: Option<Observation>,
 }
 
-/// What a change means to someone who depended on the old behaviour.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, strum::Display)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub(crate) enum Direction {
-    Regression,
-    Improvement,
-    /// It worked neither before nor after, or nothing depends on it.
-    Sideways,
-}
-
 impl Observation {
-    /// Every fact that `result` holds.
+    /// Every observation that `result` holds.
     pub(crate) fn all(result: &CaseResult) -> Vec<Self> {
-        let mut facts = Vec::new();
+        let mut observations = Vec::new();
         let reviewed = result.was_reviewed();
         let joined = result.request.requester != Requester::Runner
             && result.request.profile.is_none()
             && result.outcome == Outcome::Issued;
         if !result.missing_bindings.is_empty() || reviewed || joined {
-            facts.push(Self::BindingMissing(!result.missing_bindings.is_empty()));
+            observations.push(Self::BindingMissing(!result.missing_bindings.is_empty()));
         }
-        facts.extend(
+        observations.extend(
             result
                 .outcome
                 .is_tested()
@@ -62,12 +54,12 @@ impl Observation {
             .certificate
             .as_ref()
             .is_some_and(|facts| facts.cut_to_ca_expiry);
-        let counts = |fact: &Self| !(is_cut && matches!(fact, Self::Lifetime(_)));
-        facts.extend(Self::of_certificate(result).filter(counts));
-        facts
+        let counts = |seen: &Self| !(is_cut && matches!(seen, Self::Lifetime(_)));
+        observations.extend(Self::of_certificate(result).filter(counts));
+        observations
     }
 
-    /// The facts of its certificate.
+    /// The observations of its certificate.
     pub(crate) fn of_certificate(result: &CaseResult) -> impl Iterator<Item = Self> {
         let contents = result.certificate.iter().flat_map(|facts| {
             let trusts = Trust::VARIANTS.iter();
@@ -78,7 +70,30 @@ impl Observation {
         result.login.map(Self::Login).into_iter().chain(contents)
     }
 
-    /// The name of its property, and its value, as causes test them.
+    pub(crate) fn property(&self) -> ResultProperty {
+        match self {
+            Self::BindingMissing(_) => ResultProperty::BindingMissing,
+            Self::Outcome(_) => ResultProperty::Outcome,
+            Self::Login(_) => ResultProperty::Login,
+            Self::Trust(Trust::Handshake, _) => ResultProperty::Handshake,
+            Self::Trust(Trust::KubeRootCa, _) => ResultProperty::KubeRootCa,
+            Self::Trust(..) => ResultProperty::Trust,
+            Self::Mismatches(_) => ResultProperty::Mismatches,
+            Self::Lifetime(_) => ResultProperty::Lifetime,
+        }
+    }
+
+    pub(crate) fn value(&self) -> PropertyValue {
+        match self {
+            Self::BindingMissing(flag) | Self::Trust(_, flag) => PropertyValue::Flag(*flag),
+            Self::Outcome(outcome) => PropertyValue::Outcome(*outcome),
+            Self::Login(login) => PropertyValue::Login(*login),
+            Self::Mismatches(mismatches) => PropertyValue::Mismatches(mismatches.clone()),
+            Self::Lifetime(seconds) => PropertyValue::Lifetime(Span(*seconds)),
+        }
+    }
+
+    // TRANSITION
     pub(crate) fn named(&self) -> (&'static str, String) {
         match self {
             Self::BindingMissing(missing) => ("binding-missing", missing.to_string()),
@@ -95,7 +110,7 @@ impl Observation {
         }
     }
 
-    /// Other values of its property, one of each kind that a change can lead to.
+    /// What it could turn into: one example of each kind of change.
     pub(crate) fn alternatives(&self) -> Vec<Self> {
         match self {
             Self::BindingMissing(missing) => vec![Self::BindingMissing(!missing)],
@@ -115,12 +130,12 @@ impl Observation {
     /// Whether both are values of the same property.
     pub(crate) fn is_like(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Trust(own, _), Self::Trust(other, _)) => own == other,
+            (Self::Trust(trust, _), Self::Trust(other, _)) => trust == other,
             _ => std::mem::discriminant(self) == std::mem::discriminant(other),
         }
     }
 
-    /// What the first rule that speaks of it expects.
+    /// Compares it with the first rule that is about its property. `None` if no rule is.
     pub(crate) fn expected_by<'a>(
         &self,
         rules: &MatchingRules<'a>,
@@ -164,9 +179,9 @@ impl Observation {
         })
     }
 
-    /// What it means that `self` has become `new`, a fact of `result`. `None` if nothing changed.
+    /// What it means that `self` has become `new`, an observation of `result`. `None` if nothing changed.
     pub(crate) fn direction_to(&self, new: &Self, result: &CaseResult) -> Option<Direction> {
-        let by_merit = |was_good: bool, is_good: bool| match (was_good, is_good) {
+        let direction_of = |was_good: bool, is_good: bool| match (was_good, is_good) {
             (true, false) => Direction::Regression,
             (false, true) => Direction::Improvement,
             _ => Direction::Sideways,
@@ -178,27 +193,27 @@ impl Observation {
             (Self::Outcome(old), Self::Outcome(new))
                 if request.profile == Some(Profile::Approver) =>
             {
-                let is_right = |own: &Outcome| own.was_approved() == request.lie.is_none();
+                let is_right = |outcome: &Outcome| outcome.was_approved() == request.lie.is_none();
                 match request.lie {
                     Some(Lie::NodeStatus) => Direction::Sideways,
-                    _ => by_merit(is_right(old), is_right(new)),
+                    _ => direction_of(is_right(old), is_right(new)),
                 }
             }
             _ if self.is_newly_approved(new, request) => Direction::Regression,
             (Self::Outcome(old), Self::Outcome(new)) if request.is_privileged() => {
-                by_merit(!lets_through(*old, *new), !lets_through(*new, *old))
+                direction_of(!lets_through(*old, *new), !lets_through(*new, *old))
             }
             (Self::Outcome(old), Self::Outcome(new)) => {
                 let works =
                     |outcome: &Outcome| matches!(outcome, Outcome::Issued | Outcome::Admitted);
-                by_merit(works(old), works(new))
+                direction_of(works(old), works(new))
             }
-            (Self::BindingMissing(old), Self::BindingMissing(new)) => by_merit(!old, !new),
+            (Self::BindingMissing(old), Self::BindingMissing(new)) => direction_of(!old, !new),
             (Self::Login(old), Self::Login(new)) => {
-                by_merit(*old == Login::Accepted, *new == Login::Accepted)
+                direction_of(*old == Login::Accepted, *new == Login::Accepted)
             }
             (Self::Trust(trust, old), Self::Trust(_, new)) if matters(*trust, result) => {
-                by_merit(*old, *new)
+                direction_of(*old, *new)
             }
             (Self::Mismatches(old), Self::Mismatches(new)) => {
                 let (old, new) = (faults(old, request), faults(new, request));
@@ -214,9 +229,9 @@ impl Observation {
                 let off = |seconds: i64| seconds.abs_diff(asked.unwrap_or(i64::MAX));
                 let is_alike = old.abs_diff(*new) <= CertificateFacts::BACKDATING.unsigned_abs();
                 match (is_honoured(asked, *old), is_honoured(asked, *new)) {
-                    (was, is) if was != is => by_merit(was, is),
+                    (was, is) if was != is => direction_of(was, is),
                     _ if is_alike => return None,
-                    _ => by_merit(off(*old) < off(*new), off(*new) < off(*old)),
+                    _ => direction_of(off(*old) < off(*new), off(*new) < off(*old)),
                 }
             }
             _ => Direction::Sideways,
@@ -245,11 +260,14 @@ pub(crate) fn is_honoured(asked: Option<i64>, seconds: i64) -> bool {
     over.is_some_and(|over| (0..=CertificateFacts::BACKDATING).contains(&over))
 }
 
-/// The mismatches that are faults: dropping a requested CA bit is none, and granting it is one.
-/// Applied to those, it gives the mismatches back.
-pub(crate) fn faults(all: &[Mismatch], request: &Request) -> Vec<Mismatch> {
-    let others = all.iter().copied().filter(|kind| *kind != Mismatch::Ca);
-    let is_ca = all.contains(&Mismatch::Ca) != request.ca;
+/// Turns mismatches into faults. They differ only in the CA bit: a certificate with that bit is a
+/// fault even if it was asked for, and one without it never is. Given faults, it returns mismatches.
+pub(crate) fn faults(mismatches: &[Mismatch], request: &Request) -> Vec<Mismatch> {
+    let others = mismatches
+        .iter()
+        .copied()
+        .filter(|kind| *kind != Mismatch::Ca);
+    let is_ca = mismatches.contains(&Mismatch::Ca) != request.ca;
     others.chain(is_ca.then_some(Mismatch::Ca)).collect()
 }
 
@@ -282,7 +300,10 @@ impl fmt::Display for Observation {
             Self::Login(login) => write!(f, "login {login}"),
             Self::Trust(trust, held) => f.write_str(&trust.described(*held)),
             Self::Mismatches(none) if none.is_empty() => f.write_str("contents as requested"),
-            Self::Mismatches(_) => write!(f, "mismatch: {}", self.named().1),
+            Self::Mismatches(mismatches) => {
+                let names: Vec<_> = mismatches.iter().map(Mismatch::to_string).collect();
+                write!(f, "mismatch: {}", names.join(", "))
+            }
             Self::Lifetime(seconds) => write!(f, "lasts {}", words::span(*seconds)),
         }
     }

@@ -176,6 +176,7 @@ fn a_cause_and_its_fix_can_be_added_in_a_case_file() {
         let case = cases.iter().find(|case| case.id.ends_with(id)).unwrap();
         let report = report_of(vec![CaseResult::new(case, Outcome::Stalled, "")]);
         let cause = Judgement::of(&report, &catalog, None)
+            .assessment
             .findings
             .remove(0)
             .cause;

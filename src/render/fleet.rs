@@ -2,8 +2,10 @@
 
 use super::page::{Detail, Page};
 use super::screen::{Screen, Tone};
-use super::summary::{self, Lead};
-use crate::judge::{Judgement, Status};
+use super::summary::{Headline, opening};
+use super::text::Claim;
+use crate::assessment::Status;
+use crate::judge::Judgement;
 use crate::knowledge::{Answer, Support};
 use crate::model::words::{count, excerpt, one_line};
 use crate::suite::Purpose;
@@ -16,7 +18,8 @@ pub(crate) struct Row {
     /// The purposes for which this cluster needs a column.
     shown: Vec<String>,
     verdict: String,
-    lead: Lead,
+    claim: Claim,
+    has_sent: bool,
     /// What went wrong on our side, if anything did.
     failure: Option<String>,
 }
@@ -25,9 +28,10 @@ impl Row {
     pub(crate) fn of(name: &str, judgement: &Judgement, detail: Detail) -> Self {
         let is_shown =
             |answer: &&Answer| detail == Detail::Full || !judgement.usual().rules_out(answer);
+        let headline = Headline::of(judgement);
         Self {
             name: name.to_owned(),
-            title: summary::cluster(judgement.report),
+            title: headline.cluster.clone(),
             answers: judgement
                 .answers
                 .iter()
@@ -36,8 +40,9 @@ impl Row {
             shown: (judgement.answers.iter().filter(is_shown))
                 .map(|answer| answer.purpose.name.clone())
                 .collect(),
-            verdict: summary::verdict(judgement),
-            lead: Lead::of(judgement),
+            verdict: headline.verdict(),
+            claim: headline.claim,
+            has_sent: headline.has_sent,
             failure: None,
         }
     }
@@ -50,7 +55,8 @@ impl Row {
             answers: Vec::new(),
             shown: Vec::new(),
             verdict: "not tested".to_owned(),
-            lead: Lead::Judged(Status::Unknown),
+            claim: Claim::UNKNOWN,
+            has_sent: false,
             failure: None,
         }
     }
@@ -58,7 +64,7 @@ impl Row {
     /// Adds why the cluster was not tested, or why its results were not delivered.
     pub(crate) fn failed(self, why: &str) -> Self {
         Self {
-            lead: Lead::Judged(Status::Unknown),
+            claim: Claim::UNKNOWN,
             failure: Some(excerpt(why, 400)),
             ..self
         }
@@ -72,8 +78,8 @@ impl Row {
     }
 }
 
-/// `mishap` is what fails the command though no cluster is to blame.
-pub(crate) fn table(rows: &[Row], purposes: &[Purpose], mishap: Option<&str>) -> Screen {
+/// `failure` is what fails the command though no cluster is to blame.
+pub(crate) fn table(rows: &[Row], purposes: &[Purpose], failure: Option<&str>) -> Screen {
     let asked = |purpose: &&Purpose| {
         !purpose.is_workload && rows.iter().any(|row| row.shown.contains(&purpose.name))
     };
@@ -88,7 +94,7 @@ pub(crate) fn table(rows: &[Row], purposes: &[Purpose], mishap: Option<&str>) ->
             None => (Tone::Plain, "-".to_owned()),
         });
         let names = [&row.name, &row.title].map(|name| (Tone::Plain, one_line(name)));
-        let verdict = (row.lead.tone(), row.verdict.clone());
+        let verdict = (row.claim.status().into(), row.verdict.clone());
         lines.push(names.into_iter().chain(answers).chain([verdict]).collect());
     }
     for column in 0..lines[0].len() {
@@ -100,11 +106,13 @@ pub(crate) fn table(rows: &[Row], purposes: &[Purpose], mishap: Option<&str>) ->
     }
 
     let mut page = Page::default();
-    let lead = rows.iter().map(|row| row.lead).max();
-    let lead = (lead.filter(|_| mishap.is_none())).unwrap_or(Lead::Judged(Status::Unknown));
-    let headline = format!("{}. {}", lead.words(), totals(rows));
-    page.cells(&[(lead.tone(), &headline)]);
-    mishap.iter().for_each(|why| page.wrapped("  - ", why));
+    let claims = rows.iter().map(|row| row.claim).reduce(Claim::and);
+    let claim = claims
+        .filter(|_| failure.is_none())
+        .unwrap_or(Claim::UNKNOWN);
+    let opening = opening(claim.status(), rows.iter().any(|row| row.has_sent));
+    page.first_line(claim, &format!("{opening}. {}", totals(rows)));
+    failure.iter().for_each(|why| page.wrapped("  - ", why));
     for row in rows {
         row.failure
             .iter()
@@ -126,13 +134,19 @@ pub(crate) fn table(rows: &[Row], purposes: &[Purpose], mishap: Option<&str>) ->
 
 fn totals(rows: &[Row]) -> String {
     let kinds = [
-        (Lead::Judged(Status::Passed), "as expected"),
-        (Lead::Judged(Status::Failed), "not as expected"),
-        (Lead::Judged(Status::Unknown), "not fully tested"),
-        (Lead::NothingTested, "with nothing to send"),
+        "as expected",
+        "not as expected",
+        "not fully tested",
+        "with nothing to send",
     ];
-    let counted = kinds.into_iter().filter_map(|(lead, words)| {
-        let number = rows.iter().filter(|row| row.lead == lead).count();
+    let kind = |row: &Row| match row.claim.status() {
+        Status::Passed if row.has_sent => kinds[0],
+        Status::Failed => kinds[1],
+        Status::Unknown => kinds[2],
+        Status::Passed => kinds[3],
+    };
+    let counted = kinds.into_iter().filter_map(|words| {
+        let number = rows.iter().filter(|row| kind(row) == words).count();
         (number > 0).then(|| format!("{number} {words}"))
     });
     format!(

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use crate::judge::{Judged, Judgement, Status, Verdict};
+use super::summary::Headline;
+use crate::assessment::Status;
+use crate::judge::{Judged, Judgement, Verdict};
 use crate::model::words::{one_line, printable};
 
 pub(crate) fn junit(judgement: &Judgement) -> Result<String, quick_junit::SerializeError> {
@@ -17,7 +19,7 @@ pub(crate) fn junit(judgement: &Judgement) -> Result<String, quick_junit::Serial
             .or_default()
             .push(test_case(case, group));
     }
-    // Otherwise an interrupted run would be all green.
+    // A run without a verdict, such as an interrupted one, must not be all green.
     if judgement.status() == Status::Unknown
         && judgement
             .cases
@@ -25,7 +27,7 @@ pub(crate) fn junit(judgement: &Judgement) -> Result<String, quick_junit::Serial
             .all(|case| case.verdict != Verdict::Inconclusive)
     {
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
-        status.set_message(super::summary::verdict(judgement));
+        status.set_message(Headline::of(judgement).verdict());
         groups
             .entry("run")
             .or_default()

@@ -6,8 +6,9 @@ use indexmap::{IndexMap, IndexSet};
 use strum::VariantArray;
 
 use super::explain::Explained;
+use crate::assessment::Status;
 use crate::explain::{Stage, Verdict};
-use crate::judge::{Judgement, Status};
+use crate::judge::Judgement;
 use crate::knowledge::Support;
 use crate::model::{Evidence, Outcome, words};
 
@@ -100,11 +101,7 @@ impl Metrics {
         let labels = [("target", target)];
         let help =
             "0 if all is as expected, 1 for a difference, 3 if something could not be tested.";
-        *self.gauge("csrprobe_run_exit_code", help, &labels) = match status {
-            Status::Passed => 0,
-            Status::Failed => 1,
-            Status::Unknown => 3,
-        };
+        *self.gauge("csrprobe_run_exit_code", help, &labels) = status.exit_code().into();
         *self.gauge(
             "csrprobe_run_timestamp_seconds",
             "When the run ended.",

@@ -2,7 +2,6 @@
 //! not check. A command only chooses their order, and the fields that are its own.
 
 use super::page::Page;
-use super::screen::Tone;
 use crate::assessment::{Assessment, Finding, NotChecked, Status};
 use crate::model::words::one_line;
 
@@ -24,23 +23,40 @@ pub(crate) struct Layout {
 /// What a first line may claim of an assessment.
 #[derive(Clone, Copy)]
 pub(crate) struct Claim {
-    tone: Tone,
+    status: Status,
     is_partial: bool,
 }
 
 impl Claim {
+    /// For a command that could not do its work.
+    pub(crate) const UNKNOWN: Self = Self {
+        status: Status::Unknown,
+        is_partial: true,
+    };
+
     pub(crate) fn of<D>(assessment: &Assessment<D>) -> Self {
-        let status = assessment.status();
         Self {
-            tone: status.into(),
-            is_partial: status == Status::Passed && !assessment.not_checked.is_empty(),
+            status: assessment.status(),
+            is_partial: !assessment.not_checked.is_empty(),
         }
+    }
+
+    /// What may be claimed of two assessments together.
+    pub(crate) fn and(self, other: Self) -> Self {
+        Self {
+            status: self.status.max(other.status),
+            is_partial: self.is_partial || other.is_partial,
+        }
+    }
+
+    pub(crate) fn status(self) -> Status {
+        self.status
     }
 
     /// The command's verdict in its own words. Good news says so if it rests on a partial check.
     pub(crate) fn line(self, verdict: &str) -> String {
         let verdict = one_line(verdict);
-        match self.is_partial {
+        match self.is_partial && self.status == Status::Passed {
             true => format!(
                 "{} (not everything was checked)",
                 verdict.trim_end_matches('.')
@@ -53,7 +69,7 @@ impl Claim {
 impl Page {
     /// It is never wrapped, so that `head -1` gives all of it.
     pub(crate) fn first_line(&mut self, claim: Claim, verdict: &str) {
-        self.cells(&[(claim.tone, &claim.line(verdict))]);
+        self.cells(&[(claim.status.into(), &claim.line(verdict))]);
     }
 
     pub(crate) fn finding<D>(&mut self, finding: &Finding<D>, layout: &Layout) {

@@ -6,8 +6,8 @@ use super::grid::{
     CaseRow, Cell, CellStore, Column, Controller, Grid, JudgedCase, NO_DATA, quotation, short_name,
 };
 use super::reported::{empty_column, gaps, label, quotations};
-use crate::assessment::{Assessment, Checked, Finding, NotChecked, Severity, Status, Subject};
-use crate::judge::{Judgement, Verdict};
+use crate::assessment::{NotChecked, Status};
+use crate::judge::Judgement;
 use crate::knowledge::prediction::evidence_of;
 use crate::model::{Evidence, Outcome, Profile, ProfileOptions, Request, is_control, words};
 use crate::report::Report;
@@ -84,7 +84,7 @@ fn column(
     let standard = standard_cases(options);
     let column = empty_column(report, (!only_reports).then_some(&standard), catalog);
     let judgement = Judgement::of(report, catalog, None);
-    let mut assessment = assessment(&judgement);
+    let mut assessment = judgement.assessment.clone();
     let selection_passed = assessment.status() == Status::Passed && column.gaps.is_empty();
 
     // A fault stands however little else was tested, but "no fault" takes a complete run.
@@ -119,43 +119,14 @@ fn column(
     }
 }
 
-/// A judgement's findings, in its order. A warning is about cases that could not be judged.
-fn assessment(judgement: &Judgement) -> Assessment<()> {
-    let findings = judgement.findings.iter().map(|finding| Finding {
-        cause: finding.cause.clone(),
-        severity: match finding.kind {
-            Verdict::Differs | Verdict::KnownDifference => Severity::Fault,
-            Verdict::Inconclusive | Verdict::Skipped => Severity::Warning,
-            Verdict::Accepted | Verdict::Information | Verdict::AsExpected => Severity::Information,
-        },
-        subject: Subject::Cases {
-            ids: finding.cases.clone(),
-        },
-        commands: finding.commands.clone(),
-        details: (),
-    });
-    let mut not_checked = Vec::new();
-    if judgement.status() == Status::Unknown {
-        not_checked.push(NotChecked::required(
-            "some cases",
-            "They could not be tested.",
-        ));
-    }
-    Assessment {
-        checked: Checked::tested(judgement.cases.len(), "cases"),
-        findings: findings.collect(),
-        not_checked,
-    }
-}
-
 fn cell(row: &CaseRow, judgement: &Judgement, store: &mut CellStore) -> usize {
     let Some(case) = judgement.cases.iter().find(|case| case.result.id == row.id) else {
         return NO_DATA;
     };
-    let (result, findings) = (case.result, &judgement.findings);
+    let (result, findings) = (case.result, &judgement.assessment.findings);
     let finding = findings
         .iter()
-        .position(|finding| finding.cases.contains(&row.id));
+        .position(|finding| finding.subject.names().contains(&row.id));
     let cell = Cell {
         evidence: evidence_of(judgement.report),
         outcomes: vec![result.outcome],

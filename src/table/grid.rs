@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::assessment::Assessment;
 use crate::causes::Cause;
-use crate::judge::Verdict;
+use crate::judge::{CaseDetails, Verdict};
 use crate::knowledge::prediction::{distribution_named, evidence_of};
 use crate::knowledge::{Answer, Support};
 use crate::model::{Case, Evidence, Minor, Outcome, Request, words};
@@ -139,7 +139,7 @@ pub(crate) struct Controller {
     pub(crate) signer: Option<String>,
     /// The flags that shaped the test, such as `--ca`.
     pub(crate) flags: Vec<String>,
-    pub(crate) assessment: Assessment<()>,
+    pub(crate) assessment: Assessment<CaseDetails<Verdict>>,
     /// The assessment in a few words: `no fault`, `5 faults`.
     pub(crate) verdict: String,
 }

@@ -11,7 +11,7 @@ use super::grid::{
 };
 use crate::knowledge::diagnosis::ResultDiagnoser;
 use crate::knowledge::prediction::{Source, distribution_named, evidence_of, judged_as, predict};
-use crate::knowledge::{Answer, Observation, fitness, lookup};
+use crate::knowledge::{Answer, Observation, fitness, rerun};
 use crate::model::{Case, Lie, Outcome, Requester, words};
 use crate::report::{CaseResult, ClusterFacts, Report, RunFacts};
 use crate::suite::{Catalog, Purpose, Standard};
@@ -87,7 +87,7 @@ pub(super) fn empty_column(
         let name = label.clone().unwrap_or_else(|| section.title(catalog));
         (section.name(), name)
     };
-    let (origin, target) = (report.cluster.origin.as_ref(), lookup::target(report));
+    let (origin, target) = (report.cluster.origin.as_ref(), rerun::target_flags(report));
     let deviations = origin.iter().flat_map(|origin| &origin.deviations);
     let gaps = gaps(report, standard);
     let scope = gaps.is_empty().then(|| match standard {

@@ -8,9 +8,10 @@ use strum::VariantArray;
 
 use super::grid::SectionKey;
 use crate::causes::Cause;
+use crate::causes::topics::run::Direction;
 use crate::judge::Diff;
+use crate::knowledge::Support;
 use crate::knowledge::prediction::{Source, predict};
-use crate::knowledge::{Direction, Support};
 use crate::model::{Api, Minor, Outcome, words};
 use crate::report::{CaseResult, Report};
 use crate::suite::Catalog;
@@ -92,21 +93,22 @@ impl Change {
             }
         }
         if let Some(remainder) = remainder {
-            diff.changes = Diff::of(old, &remainder, catalog).changes;
+            diff.assessment = Diff::of(old, &remainder, catalog).assessment;
         }
-        causes.extend(diff.changes.into_iter().map(|finding| {
+        causes.extend(diff.assessment.findings.into_iter().map(|finding| {
             CaseChange {
-                direction: finding.kind,
+                direction: finding.details.kind,
                 headline: finding.cause.text(),
                 cause: Some(finding.cause.id),
                 seen: finding
+                    .details
                     .seen
                     .first()
                     .map(|(seen, _)| seen.clone())
                     .unwrap_or_default(),
                 source: finding.cause.source,
-                cases: finding.cases.len(),
-                example: finding.cases.first().cloned().unwrap_or_default(),
+                cases: finding.subject.names().len(),
+                example: finding.subject.names().first().cloned().unwrap_or_default(),
             }
         }));
 

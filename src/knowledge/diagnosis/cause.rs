@@ -6,12 +6,6 @@ use crate::rules::Rule;
 use crate::suite::Catalog;
 
 impl Cause {
-    pub(super) const ROUTINE: u8 = 9;
-
-    pub(crate) fn is_routine(&self) -> bool {
-        self.rank >= Self::ROUTINE
-    }
-
     pub(crate) fn of(catalog: &Catalog, topic: &str, facts: &Values) -> Self {
         Self::all(catalog, topic, facts).next().unwrap_or_default()
     }

@@ -2,11 +2,9 @@
 
 use super::Observation;
 use super::prediction::{Prediction, Source, predict};
-pub(crate) use super::prediction::{
-    distribution_named as distribution, distribution_rule, evidence_of as evidence, judged_as,
-};
-use crate::model::{Evidence, Minor, Outcome, Request, is_name};
-use crate::report::{CaseResult, Report, ReproducedBy};
+pub(crate) use super::prediction::{distribution_named as distribution, judged_as};
+use crate::model::{Evidence, Minor, Outcome, Request};
+use crate::report::{CaseResult, Report};
 use crate::rules::{Distribution, MatchingRules, Rule};
 use crate::suite::Catalog;
 
@@ -77,25 +75,4 @@ pub(crate) fn usual(rules: &[Rule], request: &Request, version: Minor) -> Option
         _ => rule.clone(),
     };
     Some((*outcomes.first()?, rule))
-}
-
-/// The flags by which `run` starts the report's cluster, if there are any. A report is foreign
-/// text, so they are put together here and never copied from it.
-pub(crate) fn target(report: &Report) -> Option<String> {
-    let (cluster, minor) = (&report.cluster, report.minor());
-    let launcher = cluster.origin.as_ref().map(|origin| origin.reproduced_by);
-    if evidence(report) != Evidence::Measured {
-        let name = cluster.simulation.as_ref().filter(|name| is_name(name))?;
-        return (launcher != Some(None)).then(|| format!("--local {minor} --simulate {name}"));
-    }
-    let patch = cluster.version.split(['.', '+', '-']).nth(2);
-    let release = || Some(format!("{minor}.{}", patch?.parse::<u32>().ok()?));
-    match (launcher??, cluster.distribution.as_str()) {
-        (ReproducedBy::Local, "upstream") => Some(format!("--local {minor}")),
-        (ReproducedBy::Local, name) if is_name(name) => {
-            Some(format!("--local {name}@{}", release()?))
-        }
-        (ReproducedBy::Local, _) => None,
-        (ReproducedBy::Kind, _) => Some(format!("--kind kindest/node:v{}", release()?)),
-    }
 }

@@ -1,177 +1,150 @@
-//! The first line: whether anything needs attention.
+//! The first line of a run: whether anything needs attention.
 
-use crate::judge::{Judgement, Status, Verdict};
-use crate::knowledge::Direction;
+use crate::assessment::Status;
+use crate::judge::{Judgement, Verdict};
 use crate::model::Outcome;
-use crate::model::words::{count, one_line};
+use crate::model::words::count;
 use crate::render::page::{Page, plain_title};
-use crate::render::screen::{Screen, Tone};
+use crate::render::screen::Screen;
+use crate::render::text::Claim;
 use crate::report::Report;
 
-const AS_EXPECTED: &str = "as expected";
-
-/// How a run stands, as a first line puts it. The gravest is last.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::render) enum Lead {
-    /// It has no fault, but only because nothing was sent.
-    NothingTested,
-    Judged(Status),
-}
-
-impl Lead {
-    pub(in crate::render) fn of(judgement: &Judgement) -> Self {
-        match judgement.status() {
-            Status::Passed if !has_sent(judgement.report) => Self::NothingTested,
-            status => Self::Judged(status),
-        }
-    }
-
-    pub(in crate::render) fn words(self) -> &'static str {
-        match self {
-            Self::NothingTested => "Nothing was tested",
-            Self::Judged(Status::Passed) => "Nothing needs attention",
-            Self::Judged(Status::Failed | Status::Unknown) => "Needs attention",
-        }
-    }
-
-    pub(in crate::render) fn tone(self) -> Tone {
-        match self {
-            Self::NothingTested => Tone::Doubtful,
-            Self::Judged(status) => status.into(),
-        }
-    }
-
-    /// Whether the exit code is 0, for all that the cluster did.
-    pub(in crate::render) fn is_calm(self) -> bool {
-        self <= Self::Judged(Status::Passed)
-    }
-}
-
-pub(super) struct Headline {
-    lead: Lead,
-    cluster: String,
-    verdict: String,
-    caveat: &'static str,
+/// How a run ended, in words.
+pub(in crate::render) struct Headline {
+    pub(in crate::render) claim: Claim,
+    /// Whether the API server answered any request. A run may also pass on access reviews alone, or
+    /// because no API that it needs is served, as expected.
+    pub(in crate::render) has_sent: bool,
+    pub(in crate::render) cluster: String,
+    /// What sets the run apart from one that is simply as expected.
+    remarks: Vec<String>,
     /// The signer or approver under test.
-    aim: Option<String>,
+    tested: Option<String>,
 }
 
 impl Headline {
-    pub(super) fn of(judgement: &Judgement) -> Self {
+    pub(in crate::render) fn of(judgement: &Judgement) -> Self {
         let report = judgement.report;
         Self {
-            lead: Lead::of(judgement),
-            cluster: cluster(report),
-            verdict: verdict(judgement),
-            caveat: caveat(report),
-            aim: (report.run.profile.as_ref()).map(|aim| aim.described().to_string()),
+            claim: Claim::of(&judgement.assessment),
+            has_sent: has_sent(report),
+            cluster: match report.label {
+                Some(_) => report.title(),
+                None => plain_title(&report.title()),
+            },
+            remarks: remarks(judgement),
+            tested: report
+                .run
+                .profile
+                .as_ref()
+                .map(|profile| profile.described()),
         }
     }
 
-    pub(super) fn screen(&self, mishap: Option<&str>) -> Screen {
-        let (cluster, verdict, caveat) = (&self.cluster, &self.verdict, self.caveat);
-        let (mut page, lead) = (Page::default(), self.lead.words());
-        // Not wrapped, so that `head -1` gives all of it.
-        let mut first = |lead: Lead, line: &str| page.cells(&[(lead.tone(), &one_line(line))]);
-        if let Some(mishap) = mishap.filter(|_| self.lead.is_calm()) {
-            let lead = Lead::Judged(Status::Unknown);
-            first(lead, &format!("{}: {mishap}", lead.words()));
+    /// The run in a few words.
+    pub(in crate::render) fn verdict(&self) -> String {
+        match self.remarks.is_empty() {
+            true => "as expected".to_owned(),
+            false => self.remarks.join("; "),
+        }
+    }
+
+    /// `failure` is what fails the command though the cluster is not to blame, such as a full disk.
+    pub(super) fn screen(&self, failure: Option<&str>) -> Screen {
+        let (cluster, verdict, mut page) = (&self.cluster, self.verdict(), Page::default());
+        if let Some(failure) = failure.filter(|_| self.claim.status() == Status::Passed) {
+            let opening = opening(Status::Unknown, self.has_sent);
+            page.first_line(Claim::UNKNOWN, &format!("{opening}: {failure}"));
             page.wrapped(
                 "",
-                &format!("Apart from that, {cluster}: {verdict}{caveat}"),
+                &self
+                    .claim
+                    .line(&format!("Apart from that, {cluster}: {verdict}")),
             );
             return page.finish();
         }
-        let line = match self.aim {
-            Some(_) => format!("{lead}: {verdict}"),
-            None if verdict == AS_EXPECTED => format!("{lead} on {cluster}{caveat}"),
-            None if self.lead.is_calm() => format!("{lead} on {cluster}: {verdict}{caveat}"),
-            None => format!("{lead} on {cluster}: {verdict}"),
+        let opening = opening(self.claim.status(), self.has_sent);
+        let line = match self.tested {
+            Some(_) => format!("{opening}: {verdict}"),
+            None if self.remarks.is_empty() => format!("{opening} on {cluster}"),
+            None => format!("{opening} on {cluster}: {verdict}"),
         };
-        first(self.lead, &line);
-        if let Some(aim) = &self.aim {
-            page.wrapped("", &format!("{aim}, on {cluster}"));
+        page.first_line(self.claim, &line);
+        if let Some(tested) = &self.tested {
+            page.wrapped("", &format!("{tested}, on {cluster}"));
         }
         page.finish()
     }
 }
 
-/// The cluster's label, or else its distribution and version.
-pub(in crate::render) fn cluster(report: &Report) -> String {
-    match report.label {
-        Some(_) => report.title(),
-        None => plain_title(&report.title()),
+/// The words that a first line starts with.
+pub(in crate::render) fn opening(status: Status, has_sent: bool) -> &'static str {
+    match status {
+        Status::Passed if has_sent => "Nothing needs attention",
+        Status::Passed => "Nothing was tested",
+        Status::Failed | Status::Unknown => "Needs attention",
     }
 }
 
 fn has_sent(report: &Report) -> bool {
-    (report.results.iter()).any(|result| result.outcome.was_answered())
+    report
+        .results
+        .iter()
+        .any(|result| result.outcome.was_answered())
 }
 
-/// What keeps a run without faults from showing that anything works.
-fn caveat(report: &Report) -> &'static str {
-    let is_stored =
-        |own: Outcome| own.was_approved() || [Outcome::Pending, Outcome::Denied].contains(&own);
-    match has_sent(report) && !report.results.iter().any(|own| is_stored(own.outcome)) {
-        true => ", but no signer was asked",
-        false => "",
-    }
-}
-
-/// The run in a few words.
-pub(in crate::render) fn verdict(judgement: &Judgement) -> String {
+fn remarks(judgement: &Judgement) -> Vec<String> {
     let run = &judgement.report.run;
-    let untested = judgement
-        .cases
-        .iter()
-        .filter(|case| case.verdict == Verdict::Inconclusive)
-        .count();
-    let regressions = judgement
-        .diff
-        .iter()
-        .flat_map(|diff| diff.with(Direction::Regression))
-        .count();
-    let differences = judgement.with(Verdict::is_difference).len() + regressions;
-    let mut parts = Vec::new();
-    parts.extend((!run.complete).then(|| "the run is incomplete".to_owned()));
-    let doubts = judgement.with(|verdict| verdict == Verdict::Inconclusive);
-    parts.extend((untested > 0).then(
-        || match doubts.iter().any(|own| own.cause.weight.is_some()) {
-            true => "the test is inconclusive".to_owned(),
-            false => format!("{} could not be tested", count(untested, "case")),
-        },
-    ));
-    let held = match run.finalizers.as_slice() {
-        [] => String::new(),
-        all => format!(", held by {}", all.join(", ")),
-    };
-    parts.extend(
-        (run.left_behind > 0)
-            .then(|| format!("{} left behind{held}", count(run.left_behind, "object"))),
-    );
-    match (differences, judgement.has_baseline) {
-        (0, _)
-            if judgement
-                .diff
-                .as_ref()
-                .is_some_and(|diff| diff.compared == 0) =>
-        {
-            parts.push("nothing can be compared with the baseline".to_owned());
-        }
-        (0, _) if !parts.is_empty() => {}
-        (0, _) if !has_sent(judgement.report) => parts.push("no request was sent".to_owned()),
-        (0, _) if run.profile.is_some() => parts.push("no fault".to_owned()),
-        (_, _) if run.profile.is_some() => parts.push(count(differences, "fault")),
-        (0, true) => parts.push("no regression from the baseline".to_owned()),
-        (0, false) => parts.push(AS_EXPECTED.to_owned()),
-        (_, true) => parts.push(format!(
-            "{} from the baseline",
-            count(differences, "regression")
-        )),
-        (_, false) => parts.push(format!(
-            "{} from upstream",
-            count(differences, "difference")
-        )),
+    let mut remarks = Vec::new();
+    if !run.complete {
+        remarks.push("the run is incomplete".to_owned());
     }
-    parts.join("; ")
+    let cases = judgement.cases.iter();
+    let untested: Vec<_> = cases
+        .filter(|case| case.verdict == Verdict::Inconclusive)
+        .collect();
+    if run.profile.is_some()
+        && untested
+            .iter()
+            .any(|case| case.result.outcome != Outcome::Error)
+    {
+        remarks.push("the test is inconclusive".to_owned());
+    } else if !untested.is_empty() {
+        remarks.push(format!(
+            "{} could not be tested",
+            count(untested.len(), "case")
+        ));
+    }
+    if run.left_behind > 0 {
+        let held = match run.finalizers.as_slice() {
+            [] => String::new(),
+            finalizers => format!(", held by {}", finalizers.join(", ")),
+        };
+        remarks.push(format!(
+            "{} left behind{held}",
+            count(run.left_behind, "object")
+        ));
+    }
+
+    let faults = judgement.assessment.faults().count();
+    if faults > 0 {
+        remarks.push(match (&run.profile, judgement.has_baseline) {
+            (Some(_), _) => count(faults, "fault"),
+            (None, true) => format!("{} from the baseline", count(faults, "regression")),
+            (None, false) => format!("{} from upstream", count(faults, "difference")),
+        });
+    } else if judgement
+        .diff
+        .as_ref()
+        .is_some_and(|diff| diff.compared == 0)
+    {
+        remarks.push("nothing can be compared with the baseline".to_owned());
+    } else if remarks.is_empty() && !has_sent(judgement.report) {
+        remarks.push("no request was sent".to_owned());
+    } else if judgement.status() == Status::Passed && run.profile.is_some() {
+        remarks.push("no fault".to_owned());
+    } else if judgement.status() == Status::Passed && judgement.has_baseline {
+        remarks.push("no regression from the baseline".to_owned());
+    }
+    remarks
 }

@@ -1,22 +1,26 @@
-//! The screen at the end of a run: whether anything needs attention, each fault, and what works.
+//! The result of `run`, `show`, `signer` and `approver`: whether anything needs attention, each
+//! fault, what works, and what was not checked.
 
 mod headline;
 mod notes;
 mod totals;
 mod works;
 
-pub(super) use headline::{Lead, cluster, verdict};
+pub(super) use headline::{Headline, opening};
 pub(crate) use notes::beyond_the_rules;
+use serde_json::{Value, json};
 
-use self::headline::Headline;
+use super::cases::{CaseList, brief};
 use super::page::{Detail, Page};
-use super::screen::{Screen, Tone};
+use super::screen::Screen;
+use crate::assessment::{NotChecked, Status};
 use crate::judge::{Judgement, Verdict};
+use crate::knowledge::{Answer, prediction};
 
 /// The most findings of one kind that are shown.
 const MAX_SHOWN: usize = 8;
 
-/// The whole screen, but for what may yet go wrong around the run.
+/// The whole screen. Its first line is written last, when it is known whether the files were too.
 pub(crate) struct Summary {
     headline: Headline,
     below: Screen,
@@ -32,6 +36,7 @@ impl Summary {
         works::workloads(&mut page, judgement, detail);
         baseline(&mut page, judgement);
         notes::others(&mut page, judgement, detail);
+        not_checked(&mut page, judgement);
         totals::totals(&mut page, judgement);
         Self {
             headline: Headline::of(judgement),
@@ -39,9 +44,9 @@ impl Summary {
         }
     }
 
-    /// `mishap` is what fails the command though the cluster is not to blame, such as a full disk.
-    pub(crate) fn screen(self, mishap: Option<&str>) -> Screen {
-        self.headline.screen(mishap).then(self.below)
+    /// `failure` is what fails the command though the cluster is not to blame, such as a full disk.
+    pub(crate) fn screen(self, failure: Option<&str>) -> Screen {
+        self.headline.screen(failure).then(self.below)
     }
 }
 
@@ -51,8 +56,42 @@ pub(crate) fn summary(judgement: &Judgement, rerun: Option<&str>) -> String {
     summary.screen(None).to_string()
 }
 
-/// What a fleet's table does not show of one cluster, if there is anything.
-pub(crate) fn member(
+/// What `--format json` prints of one target or report.
+pub(crate) fn as_json(target: &str, judgement: &Judgement) -> Value {
+    let (report, assessment) = (judgement.report, &judgement.assessment);
+    let purpose = |answer: &Answer| {
+        let purpose = answer.purpose;
+        json!({
+            "name": purpose.name, "title": purpose.title, "workload": purpose.is_workload,
+            "works": answer.support, "why": answer.why,
+        })
+    };
+    json!({
+        "target": target,
+        "version": report.cluster.version,
+        "distribution": report.cluster.distribution,
+        "evidence": prediction::evidence_of(report),
+        "status": assessment.status(),
+        "checked": assessment.checked,
+        "findings": assessment.findings,
+        "not_checked": assessment.not_checked,
+        "purposes": Vec::from_iter(judgement.answers.iter().map(purpose)),
+    })
+}
+
+/// The same of a target that gave no report.
+pub(crate) fn untested_as_json(target: &str, why: &str) -> Value {
+    json!({
+        "target": target,
+        "status": Status::Unknown,
+        "findings": [],
+        "not_checked": [NotChecked::required("The cluster", why)],
+        "purposes": [],
+    })
+}
+
+/// What the table of several clusters does not show of one of them. It may be nothing.
+pub(crate) fn one_of_several(
     judgement: &Judgement,
     name: &str,
     rerun: Option<&str>,
@@ -64,50 +103,53 @@ pub(crate) fn member(
     if detail == Detail::Full {
         works::workloads(&mut page, judgement, detail);
         notes::others(&mut page, judgement, detail);
+        not_checked(&mut page, judgement);
     }
     baseline(&mut page, judgement);
     if page.is_empty() {
         return page.finish();
     }
     page.line("");
-    let (cluster, verdict) = (cluster(judgement.report), verdict(judgement));
-    let mut title = Page::default();
-    let tone = Lead::of(judgement).tone();
-    title.toned(tone, "", &format!("== {name}, {cluster}: {verdict}"));
+    let (headline, mut title) = (Headline::of(judgement), Page::default());
+    let line = format!("== {name}, {}: {}", headline.cluster, headline.verdict());
+    title.first_line(headline.claim, &line);
     title.finish().then(page.finish())
 }
 
 /// All that the first line counts, the gravest first.
 fn faults(page: &mut Page, judgement: &Judgement, rerun: Option<&str>, detail: Detail) {
-    // Against a baseline, what a case used to show is news.
-    let detail = match judgement.has_baseline {
-        true => Detail::Full,
-        false => detail,
+    // Against a baseline, the reader wants to see what a case used to show.
+    let detail = if judgement.has_baseline {
+        Detail::Full
+    } else {
+        detail
     };
     let mut differences = judgement.with(Verdict::is_difference);
     differences.sort_by_key(|finding| finding.cause.rank);
     if judgement.has_baseline && !differences.is_empty() {
         page.heading("Not accepted by the baseline");
     }
+    let mut list = CaseList::new(rerun, detail);
     page.some(&differences, MAX_SHOWN, |page, finding| {
         if !judgement.has_baseline {
             page.line("");
         }
-        let mark = match finding.kind {
+        let remark = match finding.details.kind {
             Verdict::KnownDifference => ", known difference",
             _ => "",
         };
-        page.old_finding(Tone::Bad, finding, mark, rerun, detail);
+        list.add(page, finding, remark);
     });
 
     let untested = judgement.with(|verdict| verdict == Verdict::Inconclusive);
     if !untested.is_empty() {
         page.heading("Could not be tested");
     }
-    page.some(&untested, 4, |page, finding| {
+    let mut list = CaseList::new(None, detail);
+    page.some(&untested, MAX_SHOWN / 2, |page, finding| {
         match finding.cause.meaning.is_empty() {
-            true => page.brief(finding, ""),
-            false => page.old_finding(Tone::Doubtful, finding, "", None, detail),
+            true => brief(page, finding, ""),
+            false => list.add(page, finding, ""),
         }
     });
     if let Some(diff) = &judgement.diff {
@@ -121,7 +163,7 @@ fn baseline(page: &mut Page, judgement: &Judgement) {
     if !accepted.is_empty() {
         page.heading("Accepted by the baseline");
         page.some(&accepted, MAX_SHOWN, |page, finding| {
-            page.brief(finding, "")
+            brief(page, finding, "")
         });
     }
     if !judgement.stale.is_empty() {
@@ -130,4 +172,10 @@ fn baseline(page: &mut Page, judgement: &Judgement) {
             page.wrapped("  - ", &format!("{}: {}", rule.name, rule.reason))
         });
     }
+}
+
+/// What leaves the run without a verdict is already in the first line and among the faults.
+fn not_checked(page: &mut Page, judgement: &Judgement) {
+    let gaps = judgement.assessment.not_checked.iter();
+    page.not_checked(&Vec::from_iter(gaps.filter(|gap| !gap.required).cloned()));
 }

@@ -2,10 +2,12 @@
 
 use std::cmp::Ordering;
 
-use crate::judge::{Finding, Judgement, Verdict};
-use crate::knowledge::lookup;
+use crate::judge::{CaseFinding, Judgement, Verdict};
+use crate::knowledge::diagnosis::ROUTINE_RANK;
+use crate::knowledge::prediction;
 use crate::model::words::count;
 use crate::model::{Bundle, BundleState, Evidence, Minor};
+use crate::render::cases::brief;
 use crate::render::page::{Detail, Page};
 use crate::report::Report;
 use crate::rules::Trust;
@@ -13,24 +15,39 @@ use crate::rules::Trust;
 /// The most notes that are shown.
 const MAX_SHOWN: usize = 12;
 
-/// Those that bear on the first line, and go right below it.
+/// The notes that bear on the first line, and so go right below it.
 pub(super) fn foremost(page: &mut Page, judgement: &Judgement) {
-    for note in judgement.findings.iter().filter(|own| is_foremost(own)) {
+    for note in notes(judgement)
+        .into_iter()
+        .filter(|note| is_foremost(note))
+    {
         page.wrapped("  - ", &note.cause.title);
-        page.old_fix(note);
+        page.fix(note);
     }
     if let Some(note) = beyond_the_rules(judgement.report.minor()) {
         page.wrapped("  - ", &note);
     }
 }
 
-fn is_foremost(finding: &Finding<Verdict>) -> bool {
-    finding.kind == Verdict::AsExpected && finding.cause.rank == 0
+/// The findings that are no fault, other than those that the list of what was not checked has.
+fn notes<'a>(judgement: &'a Judgement) -> Vec<&'a CaseFinding<Verdict>> {
+    let gaps = &judgement.assessment.not_checked;
+    let mut notes =
+        judgement.with(|verdict| matches!(verdict, Verdict::Information | Verdict::AsExpected));
+    notes.retain(|note| {
+        gaps.iter()
+            .all(|gap| gap.cause.as_ref() != Some(&note.cause.id))
+    });
+    notes
 }
 
-/// That a version is judged by another's rules, if it is.
+fn is_foremost(finding: &CaseFinding<Verdict>) -> bool {
+    finding.details.kind == Verdict::AsExpected && finding.cause.rank == 0
+}
+
+/// Says so if a version has no rules of its own, and is judged by another's.
 pub(crate) fn beyond_the_rules(version: Minor) -> Option<String> {
-    let rules = lookup::judged_as(version);
+    let rules = prediction::judged_as(version);
     let which = match version.cmp(&rules) {
         Ordering::Equal => return None,
         Ordering::Greater => "newer than the rules, so it is judged by the newest",
@@ -45,14 +62,14 @@ pub(super) fn others(page: &mut Page, judgement: &Judgement, detail: Detail) {
     let report = judgement.report;
     // Nothing is routine about a signer or an approver under test.
     let in_full = detail == Detail::Full || report.run.profile.is_some();
-    let mut notes =
-        judgement.with(|kind| matches!(kind, Verdict::Information | Verdict::AsExpected));
+    let mut notes = notes(judgement);
     let graver = judgement.with(|verdict| verdict < Verdict::Information);
     notes.retain(|note| {
         let is_said = graver.iter().any(|finding| {
             (&finding.cause.id, &finding.cause.instance) == (&note.cause.id, &note.cause.instance)
         });
-        let is_routine = note.kind == Verdict::AsExpected && note.cause.is_routine();
+        let is_routine =
+            note.details.kind == Verdict::AsExpected && note.cause.rank >= ROUTINE_RANK;
         !is_foremost(note) && !is_said && (in_full || !is_routine)
     });
     let lines = [
@@ -66,24 +83,24 @@ pub(super) fn others(page: &mut Page, judgement: &Judgement, detail: Detail) {
     }
     page.heading("For information");
     page.some(&notes, MAX_SHOWN, |page, note| {
-        page.brief(note, "");
+        brief(page, note, "");
         match detail {
             _ if note.commands.is_empty() => {}
             Detail::Brief => page.field("Fix:", note.cause.fix.as_deref().unwrap_or_default()),
-            Detail::Full => page.old_fix(note),
+            Detail::Full => page.fix(note),
         }
     });
     lines.iter().for_each(|line| page.wrapped("  - ", line));
 }
 
-/// How the issued certificates stand with each bundle.
+/// How many of the issued certificates chain to each bundle.
 fn trust(report: &Report) -> Option<String> {
     let certificates: Vec<_> = report
         .results
         .iter()
         .filter_map(|result| result.certificate.as_ref())
         .collect();
-    let standing = |trust: Trust| {
+    let chaining = |trust: Trust| {
         let chained = certificates
             .iter()
             .filter(|facts| trust.of(facts) == Some(true))
@@ -112,17 +129,17 @@ fn trust(report: &Report) -> Option<String> {
         Trust::ClientCa,
         Trust::ClusterTrustBundle,
     ];
-    let all: Vec<_> = bundles.into_iter().filter_map(standing).collect();
+    let all: Vec<_> = bundles.into_iter().filter_map(chaining).collect();
     let issued = count(certificates.len(), "issued certificate");
     (!certificates.is_empty() && !all.is_empty()).then(|| format!("{issued}: {}.", all.join("; ")))
 }
 
 fn real_nodes(report: &Report, detail: Detail) -> Option<String> {
     let counts = report.cluster.node_requests.values();
-    let (issued, stuck) = counts.fold((0_usize, 0_usize), |(issued, stuck), own| {
+    let (issued, stuck) = counts.fold((0_usize, 0_usize), |(issued, stuck), requests| {
         (
-            issued.saturating_add(own.issued),
-            stuck.saturating_add(own.stuck),
+            issued.saturating_add(requests.issued),
+            stuck.saturating_add(requests.stuck),
         )
     });
     let advice = if stuck > 0 {
@@ -135,6 +152,6 @@ fn real_nodes(report: &Report, detail: Detail) -> Option<String> {
 }
 
 fn simulated(report: &Report) -> Option<String> {
-    (lookup::evidence(report) == Evidence::Simulated)
+    (prediction::evidence_of(report) == Evidence::Simulated)
         .then(|| "This cluster is simulated, so it is no evidence about any provider.".to_owned())
 }

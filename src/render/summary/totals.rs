@@ -9,7 +9,6 @@ use crate::render::page::Page;
 use crate::render::screen::Tone;
 
 const BELOW: &str = "          ";
-const MAX_SKIPS: usize = 8;
 
 pub(super) fn totals(page: &mut Page, judgement: &Judgement) {
     let (sent, others): (Vec<_>, Vec<_>) =
@@ -18,10 +17,10 @@ pub(super) fn totals(page: &mut Page, judgement: &Judgement) {
         let alike = others.iter().filter(|case| case.result.outcome == outcome);
         Some(alike.count()).filter(|number| *number > 0)
     };
-    let is_news = |case: &&Judged| {
+    let is_unexpected = |case: &&Judged| {
         case.result.outcome == Outcome::Unavailable && case.verdict != Verdict::AsExpected
     };
-    let unserved = match others.iter().any(is_news) {
+    let unserved = match others.iter().any(is_unexpected) {
         true => "for APIs that are not served",
         false => "for APIs that are not served, as expected",
     };
@@ -36,17 +35,12 @@ pub(super) fn totals(page: &mut Page, judgement: &Judgement) {
     page.line("");
     if !sent.is_empty() {
         let outcomes = counted(sent.iter().map(|case| case.result.outcome));
-        page.marked(Tone::Strong, "Sent:     ", &standing(&sent));
+        page.marked(Tone::Strong, "Sent:     ", &sent_line(&sent));
         page.wrapped(BELOW, &tally(&outcomes));
     }
     if !unsent.is_empty() {
         page.marked(Tone::Strong, "Not sent: ", &unsent.join("; "));
     }
-    let skips = judgement.with(|verdict| verdict == Verdict::Skipped);
-    page.some(&skips, MAX_SKIPS, |page, skip| {
-        let (number, why) = (skip.cases.len(), &skip.cause.title);
-        page.wrapped(&format!("{BELOW}- "), &format!("{number} skipped: {why}"));
-    });
     if let Some(errors) = with(Outcome::Error) {
         let text = format!("{} could not be tested", count(errors, "case"));
         page.marked(Tone::Strong, "Errors:   ", &text);
@@ -54,7 +48,7 @@ pub(super) fn totals(page: &mut Page, judgement: &Judgement) {
 }
 
 /// How many were sent, and how many of those are not simply as expected.
-fn standing(sent: &[&Judged]) -> String {
+fn sent_line(sent: &[&Judged]) -> String {
     let unusual = sent.iter().filter_map(|case| match case.verdict {
         verdict if verdict.is_difference() => Some("not as expected"),
         Verdict::Inconclusive => Some("inconclusive"),
@@ -75,8 +69,8 @@ fn standing(sent: &[&Judged]) -> String {
     }
 }
 
-fn counted<T: Ord>(all: impl Iterator<Item = T>) -> BTreeMap<T, usize> {
+fn counted<T: Ord>(items: impl Iterator<Item = T>) -> BTreeMap<T, usize> {
     let mut counts = BTreeMap::new();
-    all.for_each(|one| *counts.entry(one).or_default() += 1);
+    items.for_each(|item| *counts.entry(item).or_default() += 1);
     counts
 }

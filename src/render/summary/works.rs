@@ -37,7 +37,7 @@ pub(super) fn purposes(page: &mut Page, judgement: &Judgement, detail: Detail) {
         let falls_short = matches!(answer.support, Support::Partly | Support::No);
         let is_usual = falls_short && usual.is_as_upstream(answer);
         let mut title = answer.purpose.title.clone();
-        // A caveat keeps a cluster's own "no" from being read as more than it is.
+        // A caveat keeps a "no" that is particular to this cluster from being read too widely.
         if let Some(caveat) = &answer.purpose.caveat
             && (detail == Detail::Full || (falls_short && !is_usual))
         {
@@ -53,7 +53,7 @@ pub(super) fn purposes(page: &mut Page, judgement: &Judgement, detail: Detail) {
         }
         let fix = answer.purpose.fix.as_ref().filter(|_| falls_short);
         let mut obstacles = fix.map_or(Vec::new(), |_| obstacles(judgement, answer, detail));
-        // Beside the others, the first request's failure is one reason among several.
+        // Where other requests fail too, the ordinary one's failure goes first in their list.
         if answer.support == Support::No && !obstacles.is_empty() && answer.is_by_the_first() {
             obstacles.insert(0, format!("{ORDINARY}: {}", answer.why));
         } else {
@@ -67,22 +67,9 @@ pub(super) fn purposes(page: &mut Page, judgement: &Judgement, detail: Detail) {
             page.marked(Tone::Strong, &format!("{BELOW}Instead: "), fix);
         }
     }
-    for (place, caveat) in caveats.iter().enumerate() {
-        page.wrapped(&format!("  [{}] ", place + 1), caveat);
+    for (index, caveat) in caveats.iter().enumerate() {
+        page.wrapped(&format!("  [{}] ", index + 1), caveat);
     }
-    unselected(page, judgement);
-}
-
-/// What the selection left out, so that a small run is not taken for a whole one.
-fn unselected(page: &mut Page, judgement: &Judgement) {
-    let purposes = judgement.unanswered().filter(|own| !own.is_workload);
-    let titles: Vec<_> = purposes.map(|purpose| purpose.title.as_str()).collect();
-    let text = match titles.len() {
-        0 => return,
-        1 | 2 => titles.join("; "),
-        number => format!("{number} other uses of the certificates API"),
-    };
-    page.wrapped("  Not tried in this run: ", &text);
 }
 
 /// Why the candidates before the one that works do not.
@@ -92,23 +79,24 @@ fn obstacles(judgement: &Judgement, answer: &Answer, detail: Detail) -> Vec<Stri
     let before = (answer.candidates.iter().enumerate())
         .take_while(|(_, (_, fitness))| fitness.support != Support::Yes)
         .filter(|(_, (_, fitness))| fitness.support == Support::No && fitness.why != answer.why);
-    for (place, (case, fitness)) in before {
+    for (index, (case, fitness)) in before {
         let (domain, signer) = case.request.signer().split_once('/').unwrap_or_default();
-        // Most clusters have no vendor's signer.
+        // That a vendor's signer is absent is not worth a line, since most clusters have none.
         let is_absent =
             !["", "kubernetes.io"].contains(&domain) && fitness.outcomes != [Outcome::Issued];
-        let request = match (place, signer) {
+        let request = match (index, signer) {
             (0, _) => ORDINARY.to_owned(),
             (_, "") => format!("Through {}", case.request.api),
             _ => format!("Another request to {signer}"),
         };
-        let text = match () {
-            () if detail == Detail::Brief && usual.rules_out_case(answer.purpose, case) => continue,
-            () if fitness.is_unavailable() => fitness.why.clone(),
-            () if is_absent => continue,
-            () => format!("{request}: {}", fitness.why),
-        };
-        lines.push(text);
+        if detail == Detail::Brief && usual.rules_out_case(answer.purpose, case) {
+            continue;
+        }
+        if fitness.is_unavailable() {
+            lines.push(fitness.why.clone());
+        } else if !is_absent {
+            lines.push(format!("{request}: {}", fitness.why));
+        }
     }
     lines
 }

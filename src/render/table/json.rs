@@ -91,7 +91,7 @@ fn controller(grid: &Grid, column: &Column) -> Option<Value> {
     }))
 }
 
-fn overall_mark(assessment: &Assessment<()>) -> &'static str {
+fn overall_mark<D>(assessment: &Assessment<D>) -> &'static str {
     if assessment.faults().next().is_some() {
         "fault"
     } else if assessment.status() == Status::Passed {
@@ -101,7 +101,7 @@ fn overall_mark(assessment: &Assessment<()>) -> &'static str {
     }
 }
 
-fn finding(finding: &Finding<()>) -> Value {
+fn finding<D>(finding: &Finding<D>) -> Value {
     #[derive(Serialize)]
     struct Fields {
         mark: &'static str,
