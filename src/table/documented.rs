@@ -9,7 +9,9 @@
 //!   distribution's only dated rule has `since = "1.22"`, its cells are worked out for the oldest
 //!   version, and on 1.22 again only for the requests that this rule matches.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use indexmap::IndexSet;
 
 use super::grid::{CaseRow, Cell, CellStore, Column, NO_DATA, SectionKey, YOUR_CONTEXT};
 use super::layout::version_ranges;
@@ -33,6 +35,7 @@ pub(super) fn columns(
         candidates,
         catalog,
         store,
+        reason_by_rule: HashMap::new(),
     };
     let by_version = builder.cells_by_version();
     let mut columns = Vec::<Column>::new();
@@ -83,6 +86,8 @@ struct Builder<'a> {
     candidates: &'a [Case],
     catalog: &'a Catalog,
     store: &'a mut CellStore,
+    /// For each rule without a fix that has been cited, by its address, its index among the reasons.
+    reason_by_rule: HashMap<*const Rule, usize>,
 }
 
 impl Builder<'_> {
@@ -160,9 +165,7 @@ impl Builder<'_> {
             return NO_DATA;
         };
         let (case, fitness) = answer.deciding();
-        let rules = fitness.rules.iter();
-        let causes = rules.map(|rule| Cause::of_rule_for(rule, &case.request));
-        let reasons = self.store.add_reasons(causes);
+        let reasons = self.reasons(&fitness.rules, &case.request);
         self.store
             .add_answer(&answer, self.rows, reasons, Vec::new())
     }
@@ -190,9 +193,22 @@ impl Builder<'_> {
                 }
             }
         }
-        let causes = rules.iter().map(|rule| Cause::of_rule_for(rule, request));
-        cell.reasons = self.store.add_reasons(causes);
+        cell.reasons = self.reasons(&rules, request);
         self.store.add_cell(cell)
+    }
+
+    /// Stores the words of `rules` about a request, and returns their indexes, each once. Only a
+    /// rule's fix can depend on the request, so a rule without one is worded just once.
+    fn reasons(&mut self, rules: &[&Rule], request: &Request) -> Vec<usize> {
+        let mut indexes = IndexSet::new();
+        for &rule in rules {
+            let mut add = || self.store.add_reasons([Cause::of_rule_for(rule, request)])[0];
+            indexes.insert(match rule.fix {
+                Some(_) => add(),
+                None => *self.reason_by_rule.entry(rule).or_insert_with(add),
+            });
+        }
+        indexes.into_iter().collect()
     }
 
     fn column(
