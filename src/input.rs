@@ -1,4 +1,4 @@
-//! The one place where a user's file is found and becomes text: its size limit and its encoding.
+//! Finding a user's files and reading them as text, within a size limit and in UTF-8 or UTF-16.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -37,7 +37,10 @@ pub(crate) fn read_text_from(
         (text, _, false) => Ok(text.into_owned()),
         (text, encoding, true) => Err(InputError::NotText {
             name,
-            line: 1 + text.lines().take_while(|l| !l.contains('\u{fffd}')).count(),
+            line: 1 + text
+                .lines()
+                .take_while(|line| !line.contains('\u{fffd}'))
+                .count(),
             encoding: encoding.name(),
         }),
     }
@@ -61,26 +64,30 @@ pub(crate) fn no_break_space(name: &str, text: &str) -> Option<String> {
 }
 
 /// The files below `folder` that end in one of `extensions`, sorted, hidden ones left out.
-pub(crate) fn files_in(folder: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, String> {
+pub(crate) fn files_in(folder: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>, InputError> {
     let hidden = |entry: &walkdir::DirEntry| {
         entry.depth() > 0 && entry.file_name().to_string_lossy().starts_with('.')
     };
     let walk = walkdir::WalkDir::new(folder)
         .follow_links(true)
         .sort_by_file_name();
+    let name = || folder.display().to_string();
     let mut files = Vec::new();
     for entry in walk.into_iter().filter_entry(|entry| !hidden(entry)) {
-        let entry = entry.map_err(|error| format!("{}: {error}", folder.display()))?;
+        let entry = entry.map_err(|cause| InputError::UnreadableFolder {
+            name: name(),
+            cause,
+        })?;
         let extension = entry.path().extension().unwrap_or_default();
         if entry.file_type().is_file()
             && extensions
                 .iter()
-                .any(|own| extension.eq_ignore_ascii_case(own))
+                .any(|wanted| extension.eq_ignore_ascii_case(wanted))
         {
             files.push(entry.into_path());
         }
         if files.len() > MAX_FILES {
-            return Err(format!("{}: more than {MAX_FILES} files", folder.display()));
+            return Err(InputError::TooManyFiles { name: name() });
         }
     }
     Ok(files)
@@ -91,7 +98,20 @@ pub(crate) fn files_in(folder: &Path, extensions: &[&str]) -> Result<Vec<PathBuf
 pub(crate) enum InputError {
     /// The operating system refused.
     #[error("cannot read {name}: {cause}")]
-    Unreadable { name: String, cause: io::Error },
+    Unreadable {
+        name: String,
+        #[source]
+        cause: io::Error,
+    },
+    /// A folder, or something below it, cannot be listed.
+    #[error("{name}: {cause}")]
+    UnreadableFolder {
+        name: String,
+        #[source]
+        cause: walkdir::Error,
+    },
+    #[error("{name}: more than {MAX_FILES} files")]
+    TooManyFiles { name: String },
     /// There is more than the caller allows.
     #[error("{name} is larger than the limit of {}", size(*limit_bytes))]
     TooLarge { name: String, limit_bytes: u64 },

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::connection::Identity;
+use super::connection::{Identity, SendError};
 use super::survey::is_absent;
 use super::{ApiError, Client, csr};
 use crate::model::LoginFailure::{self, *};
@@ -10,7 +10,8 @@ use crate::model::{Api, Request, signer};
 
 const ANONYMOUS: &str = "system:anonymous";
 
-/// Logs in with a new client's certificate. Unless it is taken for `user`, it says what was seen.
+/// Logs in with `client`, which holds a newly issued certificate. Returns `None` if the server
+/// takes it for `user`, and otherwise the kind of failure and a description of what happened.
 pub(crate) async fn try_login(
     client: &Client,
     api: Api,
@@ -19,7 +20,7 @@ pub(crate) async fn try_login(
     let (answer, connection) = (who_am_i(client, api).await, client.connection());
     let alert = connection
         .alert()
-        .filter(|_| matches!(answer, Err(ApiError::Tls(_))));
+        .filter(|_| matches!(answer, Err(ApiError::Send(SendError::Tls { .. }))));
     let seen = match &answer {
         Ok(name) if name == user => return Ok(None),
         Ok(name) if name == ANONYMOUS => format!("the server took us for {name}"),
@@ -36,7 +37,7 @@ pub(crate) async fn try_login(
             NoSignatureScheme,
             "; the certificate was never sent, since the handshake offered no signature scheme for its key",
         ),
-        // An alert before any request for a certificate is not about ours.
+        // An alert that came before the server asked for a certificate cannot be about ours.
         (_, Err(error)) if alert.is_some() && !was_asked => return Err(error),
         _ if !was_asked => (
             NotAsked,
@@ -44,7 +45,7 @@ pub(crate) async fn try_login(
         ),
         (_, Ok(_)) => (OtherUser, ""),
         _ if alert.is_some() => (TlsAlert, ""),
-        // A certificate that never arrived would be treated like none at all.
+        // If anonymous requests get in, the 401 shows that the certificate arrived and was refused.
         (_, Err(error)) if error.is(401) => {
             match who_am_i(&client.acting_as(Identity::Anonymous)?, api).await {
                 Ok(_) => (
@@ -70,7 +71,7 @@ pub(crate) async fn who_am_i(client: &Client, api: Api) -> Result<String, ApiErr
     let answer = match client.post::<Value>(path, &review).await {
         Ok(review) => Ok(name(&review["status"]["userInfo"]["username"])),
         // Before 1.28 an ordinary user gets a 403 that names them, and an administrator a 404.
-        Err(error) if is_absent(&error) => dry_run(client, api).await.map(|own| name(&own)),
+        Err(error) if is_absent(&error) => dry_run(client, api).await.map(|user| name(&user)),
         Err(error) => Err(error),
     };
     answer.or_else(|error| error.named_user().ok_or(error))
@@ -84,7 +85,7 @@ async fn dry_run(client: &Client, api: Api) -> Result<Value, ApiError> {
         ..Request::new(api, signer::CLIENT, &["client auth"])
     };
     let built = crate::pki::build(&request, false);
-    let built = built.map_err(|error| ApiError::Credentials(error.to_string()))?;
+    let built = built.map_err(ApiError::not_built)?;
     let manifest = csr::manifest(&request, &built.encoded, name, "none");
     Ok(resource.dry_run(client, &manifest).await?.object.spec["username"].take())
 }

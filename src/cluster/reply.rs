@@ -1,10 +1,12 @@
 //! What a reply that is not a success means: the cluster's answer, or a fault on the way.
 
-use std::sync::LazyLock;
+use std::error::Error;
+use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 use serde::Deserialize;
 
+use super::connection::SendError;
 use crate::model::words;
 
 /// A call that did not succeed.
@@ -16,18 +18,42 @@ pub(crate) enum ApiError {
     /// Something answered, but not as an API server does.
     #[error("HTTP {code} with a body that is not from a Kubernetes API server: {excerpt}")]
     Foreign { code: u16, excerpt: String },
-    /// No answer came.
+    /// No usable answer came, and no other error is behind that. A deadline is the usual reason.
     #[error("{0}")]
     Unreachable(String),
-    /// The TLS handshake was refused, by either side.
+    /// The request could not be sent, or got no reply.
+    #[error(transparent)]
+    Send(#[from] SendError),
+    /// A reply began, but could not be read to its end.
+    #[error("the reply broke off: {0}")]
+    BrokeOff(#[source] Arc<dyn Error + Send + Sync>),
+    /// The request, or the identity to send it with, could not be made.
     #[error("{0}")]
-    Tls(String),
-    /// There were no credentials to send.
-    #[error("{0}")]
-    Credentials(String),
+    NotBuilt(#[source] Arc<dyn Error + Send + Sync>),
+}
+
+impl From<kube::Error> for ApiError {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::Status {
+                code: status.code,
+                message: status.message,
+            },
+            // kube wraps the errors of the service that we gave it.
+            kube::Error::Service(cause) => match cause.downcast::<Self>() {
+                Ok(ours) => *ours,
+                Err(other) => Self::BrokeOff(other.into()),
+            },
+            other => Self::BrokeOff(Arc::new(other)),
+        }
+    }
 }
 
 impl ApiError {
+    pub(super) fn not_built(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        Self::NotBuilt(cause.into().into())
+    }
+
     pub(super) fn of(code: u16, body: &[u8]) -> Self {
         #[derive(Deserialize)]
         struct Status {
@@ -62,10 +88,11 @@ impl ApiError {
         matches!(self, Self::Status { code, .. } if *code == wanted)
     }
 
-    /// The server's words, if validation or admission refused the object. A gateway and the
-    /// authorizer use the same codes, so it counts only where the words show who refused.
+    /// The server's message, if validation or admission refused the object. A gateway and the
+    /// authorizer use the same status codes, so the message must show who refused.
     pub(crate) fn refusal(&self) -> Option<&str> {
-        // Only who has read the object can name it, or say what it fails to be.
+        // These messages name the object or its kind, which shows that the sender has parsed it.
+        // A gateway does not parse what it refuses.
         static BY_SERVER: LazyLock<Regex> = LazyLock::new(|| {
             let pattern =
                 r#"^[\w.]+ (".*" is (invalid|forbidden)|in version "\w+" cannot be handled as a)"#;
@@ -119,20 +146,21 @@ impl ApiError {
     /// Whether the same call may well succeed in a moment.
     pub(super) fn is_transient(&self) -> bool {
         match self {
-            Self::Unreachable(_) | Self::Foreign { code: 200..300, .. } => true,
+            Self::Send(error) => error.is_transient(),
+            Self::Unreachable(_) | Self::BrokeOff(_) | Self::Foreign { code: 200..300, .. } => true,
             Self::Status { message, .. } if message.contains("failed calling webhook") => false,
             Self::Status { code: 500.., .. } if self.is_by_policy() => false,
             _ => matches!(self.code(), Some(408 | 429 | 500..)) || self.is_starting(),
         }
     }
 
-    /// Whether the server was away or broken. The call may have taken effect all the same, and a
+    /// Whether the server was unavailable. The call may have taken effect all the same, and a
     /// signer's calls may have failed too.
     pub(super) fn is_outage(&self) -> bool {
         self.is_transient() && !matches!(self.code(), Some(400..500))
     }
 
-    /// A webhook or policy chooses its own code.
+    /// Whether a webhook or an admission policy denied the request. They may use any status code.
     fn is_by_policy(&self) -> bool {
         static DENIAL: LazyLock<Regex> = LazyLock::new(|| {
             let pattern = r#"admission webhook "[^"]*" denied the request|[pP]olicy '[^']*'.* denied request"#;

@@ -8,10 +8,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::access::{CERTIFICATES, Permission};
+use super::access::CERTIFICATES;
 use super::request::Resource;
 use super::{ApiError, Client, csr, kinds};
-use crate::model::{Api, Bundle, BundleState, Minor, Redactor, Request};
+use crate::model::{Api, Bundle, BundleState, Minor, Permission, Redactor, Request};
 use crate::pki::{self, Bundles};
 
 const POD_BUNDLE: &str = "kube-root-ca.crt";
@@ -29,7 +29,7 @@ pub(crate) struct Server {
     pub(crate) minor: Minor,
     /// The versions in which it serves CertificateSigningRequests, v1 first.
     pub(crate) apis: Vec<Api>,
-    /// The same for every kind of request.
+    /// Each kind of object that it serves, in each API version.
     pub(crate) resources: Vec<Resource>,
 }
 
@@ -40,7 +40,9 @@ impl Server {
 
     pub(crate) fn serves(&self, request: &Request) -> bool {
         let wanted = kinds::resource(request).collection();
-        self.resources.iter().any(|own| own.collection() == wanted)
+        self.resources
+            .iter()
+            .any(|resource| resource.collection() == wanted)
     }
 }
 
@@ -70,11 +72,11 @@ pub(crate) async fn contact(client: &Client) -> Result<Server, ApiError> {
     }
 
     client.connection().log_in().await?;
-    let hasty = client.with_patience(FIRST_CONTACT / 2);
+    let impatient = client.with_patience(FIRST_CONTACT / 2);
     let Version {
         git_version: version,
         emulation_minor,
-    } = hasty.get("/version").await?;
+    } = impatient.get("/version").await?;
     let version = Redactor::new("", client.connection().secrets(), Vec::new()).name(&version);
     let minor = Minor::of_server(&version).ok_or_else(|| ApiError::Foreign {
         code: 200,
@@ -107,7 +109,11 @@ pub(crate) async fn contact(client: &Client) -> Result<Server, ApiError> {
 async fn resources_in(client: &Client, version: &str) -> Result<Vec<String>, ApiError> {
     let path = format!("/apis/certificates.k8s.io/{version}");
     match client.get::<APIResourceList>(&path).await {
-        Ok(list) => Ok(list.resources.into_iter().map(|own| own.name).collect()),
+        Ok(list) => Ok(list
+            .resources
+            .into_iter()
+            .map(|resource| resource.name)
+            .collect()),
         Err(error) if is_absent(&error) => Ok(Vec::new()),
         Err(error) => Err(error),
     }
@@ -119,7 +125,7 @@ pub(super) fn is_absent(error: &ApiError) -> bool {
         || matches!(error, ApiError::Foreign { code: 404, excerpt } if excerpt == "404 page not found")
 }
 
-/// Each bundle's certificates, and for all four whether they could be had.
+/// The certificates of each CA bundle, and whether each was present, absent or unreadable.
 pub(crate) async fn bundles(client: &Client) -> (Bundles, BTreeMap<Bundle, BundleState>) {
     let of_pods = async {
         match config_map(client, "default", POD_BUNDLE, "ca.crt").await {
@@ -132,9 +138,9 @@ pub(crate) async fn bundles(client: &Client) -> (Bundles, BTreeMap<Bundle, Bundl
         tokio::join!(of_pods, of_clients, cluster_trust_bundles(client, None));
     let certificates =
         |text: Option<String>| pki::certificates_in(text.unwrap_or_default().as_bytes());
-    let own = client.connection().authorities().unwrap_or_default();
+    let of_kubeconfig = client.connection().authorities().unwrap_or_default();
     let read = [
-        (Bundle::Kubeconfig, Ok(own.to_vec())),
+        (Bundle::Kubeconfig, Ok(of_kubeconfig.to_vec())),
         (Bundle::KubeRootCa, pods.map(certificates)),
         (Bundle::ClientCa, clients.map(certificates)),
         (Bundle::ClusterTrust, cluster.map(certificates)),
@@ -143,7 +149,7 @@ pub(crate) async fn bundles(client: &Client) -> (Bundles, BTreeMap<Bundle, Bundl
     for (bundle, certificates) in read {
         let state = match certificates {
             Err(_) => BundleState::Unreadable,
-            Ok(none) if none.is_empty() => BundleState::Absent,
+            Ok(certificates) if certificates.is_empty() => BundleState::Absent,
             Ok(certificates) => {
                 bundles.insert(bundle, certificates);
                 BundleState::Present
@@ -154,7 +160,8 @@ pub(crate) async fn bundles(client: &Client) -> (Bundles, BTreeMap<Bundle, Bundl
     (bundles, states)
 }
 
-/// The certificates in one signer's ClusterTrustBundles. `None`: those are not served, or not to us.
+/// The certificates in one signer's ClusterTrustBundles. `None` if the server does not serve
+/// them, or we may not list them.
 pub(crate) async fn bundle_of(client: &Client, signer: &str) -> Option<Vec<Vec<u8>>> {
     let text = cluster_trust_bundles(client, Some(signer)).await.ok()??;
     Some(pki::certificates_in(text.as_bytes()))
@@ -182,8 +189,9 @@ async fn cluster_trust_bundles(
     Ok(None)
 }
 
-/// The name of the simulation that this cluster is, if it carries the marker. A fault is an
-/// error, lest a simulation pass for a measurement; every user of a simulation may read it.
+/// The name of the simulation that this cluster is, if it carries the marker. Every user of a
+/// simulation may read the marker, so a 403 means that this is none. Any other failure is an error,
+/// because a simulation must never be reported as a measurement.
 pub(crate) async fn simulation(client: &Client) -> Result<Option<String>, ApiError> {
     match config_map(client, "kube-public", SIMULATION, "name").await {
         Err(error) if error.code() == Some(403) => Ok(None),

@@ -2,22 +2,23 @@
 //!
 //! Other people's requests are followed too: they show when a signer is working through a queue.
 
+use std::pin::pin;
 use std::time::Duration;
 
-use http_body_util::BodyExt;
-use serde::Deserialize;
+use futures::TryStreamExt;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::client::WATCH_SECONDS;
 use super::object::Object;
 use super::request::{Resource, Stored};
-use super::{ApiError, Client, escaped};
+use super::{ApiError, Client};
 
-const WATCH_SECONDS: u64 = 60;
+/// A watch that the server has not ended by then is taken for a dead connection.
+const WATCH_DEADLINE: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 15);
 /// The pause between two watches. It doubles while they fail at once, since each costs a list.
-const PAUSE: std::ops::RangeInclusive<Duration> =
-    Duration::from_millis(250)..=Duration::from_secs(4);
-const LONGEST_EVENT: usize = 8 << 20;
+const MIN_PAUSE: Duration = Duration::from_millis(250);
+const MAX_PAUSE: Duration = Duration::from_secs(4);
 
 /// One request as the watch last saw it.
 #[derive(Clone)]
@@ -31,7 +32,7 @@ pub(crate) struct Watch {
     client: Client,
     resource: Resource,
     run: String,
-    /// Where to go on from; `None` when a new list is needed.
+    /// The resourceVersion to go on from; `None` when a new list is needed.
     version: Option<String>,
 }
 
@@ -51,80 +52,62 @@ impl Watch {
         })
     }
 
-    /// Reports changes until it is dropped. `stale` makes it start afresh.
+    /// Reports changes until it is dropped. A notice on `stale` makes it list again.
     pub(crate) async fn follow(mut self, stale: &Notify, mut report: impl FnMut(WatchEvent)) {
         let mut pause = Duration::ZERO;
         loop {
             let started = Instant::now();
-            let watched = async {
-                let deadline = Duration::from_secs(WATCH_SECONDS + 15);
-                timeout(deadline, self.once(&mut report)).await.ok()?
-            };
+            let watched = timeout(WATCH_DEADLINE, self.watch_once(&mut report));
             let ended_well = tokio::select! {
-                ended = watched => ended.is_some(),
+                ended = watched => matches!(ended, Ok(Ok(()))),
                 () = stale.notified() => false,
             };
             if !ended_well {
                 self.version = None;
             }
-            let lasted = started.elapsed() > *PAUSE.start();
+            let lasted = started.elapsed() > MIN_PAUSE;
             pause = if lasted {
-                *PAUSE.start()
+                MIN_PAUSE
             } else {
-                (pause * 2).clamp(*PAUSE.start(), *PAUSE.end())
+                (pause * 2).clamp(MIN_PAUSE, MAX_PAUSE)
             };
             sleep(pause).await;
         }
     }
 
-    /// One watch, to its end. `None` on any fault, which a new list then mends.
-    async fn once(&mut self, report: &mut impl FnMut(WatchEvent)) -> Option<()> {
-        #[derive(Deserialize)]
-        struct Event {
-            #[serde(rename = "type")]
-            kind: String,
-            object: Object,
-        }
-
-        let (resource, collection) = (self.resource, self.resource.collection());
-        let mut report = |object, deleted| {
-            let request = resource.read(object).ok()?;
-            report(WatchEvent { request, deleted });
-            Some(())
-        };
+    /// Follows one watch to its end, after a new list if one is needed.
+    async fn watch_once(&mut self, report: &mut impl FnMut(WatchEvent)) -> Result<(), ApiError> {
+        let collection = self.resource.collection();
         let version = match self.version.clone() {
             Some(version) => version,
             None => {
-                let listed = collection.list_ours(&self.client, Some(&self.run)).await;
-                let (objects, version) = listed.ok()?;
-                objects.into_iter().try_for_each(|own| report(own, false))?;
+                let (objects, version) =
+                    collection.list_ours(&self.client, Some(&self.run)).await?;
+                for object in objects {
+                    let request = self.resource.read(object)?;
+                    report(WatchEvent {
+                        request,
+                        deleted: false,
+                    });
+                }
                 version
             }
         };
-        let query = format!(
-            "watch=true&timeoutSeconds={WATCH_SECONDS}&resourceVersion={}",
-            escaped(&version)
-        );
+        let changes = self
+            .client
+            .watch::<Object>(&collection.path(), None, &version)
+            .await?;
         self.version = Some(version);
-        let path = format!("{}?{query}", collection.path());
-        let mut body = self.client.stream(&path).await.ok()?;
-        let mut unread = Vec::new();
-        while let Some(frame) = body.frame().await {
-            unread.extend(frame.ok()?.into_data().unwrap_or_default());
-            let whole = unread
-                .iter()
-                .rposition(|&byte| byte == b'\n')
-                .map_or(0, |end| end + 1);
-            // An ERROR event holds a Status, which is no request, so it ends the watch here.
-            for event in serde_json::Deserializer::from_slice(&unread[..whole]).into_iter::<Event>()
-            {
-                let Event { kind, object } = event.ok()?;
-                self.version.clone_from(&object.metadata.resource_version);
-                report(object, kind == "DELETED")?;
-            }
-            unread.drain(..whole);
-            (unread.len() <= LONGEST_EVENT).then_some(())?;
+        let mut changes = pin!(changes);
+        while let Some(change) = changes.try_next().await? {
+            self.version
+                .clone_from(&change.object.metadata.resource_version);
+            let request = self.resource.read(change.object)?;
+            report(WatchEvent {
+                request,
+                deleted: change.deleted,
+            });
         }
-        Some(())
+        Ok(())
     }
 }

@@ -162,7 +162,9 @@ fn parse_folder(folder: &Dir, files: &mut Vec<CaseFile>) -> Result<(), SuiteErro
 }
 
 fn files_of(paths: &[PathBuf]) -> Result<Vec<PathBuf>, SuiteError> {
-    let in_folder = |folder: &Path| match input::files_in(folder, &["toml"])? {
+    let in_folder = |folder: &Path| match input::files_in(folder, &["toml"])
+        .map_err(|error| error.to_string())?
+    {
         none if none.is_empty() => Err(format!(
             "{}: no .toml file in this folder",
             folder.display()

@@ -31,7 +31,8 @@ impl Clock {
         now.checked_add(self.state().offset).unwrap_or(now)
     }
 
-    /// Takes in the `Date` of a reply. It has whole seconds, so ours is kept while they agree.
+    /// Adjusts to the `Date` header of a reply. That has only whole seconds, so this machine's
+    /// clock is used for as long as the two differ by at most two seconds.
     pub(super) fn set(&self, date: &[u8]) {
         if let Ok(date) = DateTimeParser::new().parse_timestamp(date) {
             let offset = date.duration_since(Timestamp::now()) + SignedDuration::from_millis(500);
@@ -44,7 +45,10 @@ impl Clock {
         }
     }
 
-    /// A stopwatch that leaves out Ctrl-Z and the like. It runs while something waits on it.
+    /// A stopwatch that leaves out the time for which the process was stopped, as by Ctrl-Z.
+    ///
+    /// Whoever waits on it reads it every [`TICK`], so a longer gap than [`STOPPED`] between two
+    /// readings means that the process did not run. Such a gap counts as only that long.
     pub(crate) fn awake(&self) -> Duration {
         let (mut state, now) = (self.state(), Instant::now());
         let passed = now - state.last_read.replace(now).unwrap_or(now);

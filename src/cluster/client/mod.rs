@@ -1,8 +1,13 @@
-//! Calls to an API server: paced, bounded, retried through transient faults, and never endless.
+//! Calls to an API server, with a rate limit, a deadline, and retries for faults that may pass.
+//!
+//! kube can retry too, but only replies of 429, 503 and 504. A run must also outlast a restart of
+//! the API server, which shows as refused connections, 502s and, for a moment, 401s and 403s.
 
 mod clock;
-mod health;
-mod pace;
+mod collections;
+mod limits;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,34 +15,32 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::{Method, header};
 use http_body_util::{BodyExt, Limited};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::Instant;
 
 use self::clock::Clock;
-use self::health::Health;
-pub(crate) use self::pace::Limits;
-use self::pace::Pace;
-use super::connection::{Connection, Identity, SendError};
-use super::{ApiError, escaped};
+pub(super) use self::collections::WATCH_SECONDS;
+pub(crate) use self::limits::Limits;
+use self::limits::{Health, RateLimiter};
+use super::ApiError;
+use super::connection::{Connection, Identity};
 
 const CALL_DEADLINE: Duration = Duration::from_secs(15);
 /// For a write to a server that answers other calls. An admission webhook may take 30 s.
 const ADMISSION_DEADLINE: Duration = Duration::from_secs(45);
-/// A server that was away turns down good credentials until its caches have filled.
+/// A server that has just restarted refuses good credentials until its caches have filled.
 const WARM_UP: Duration = Duration::from_secs(10);
-/// How long evidence that a run can do without is tried for.
+/// How long a call is retried if the run can do without its answer.
 const OPTIONAL_PATIENCE: Duration = Duration::from_secs(8);
-const LARGEST_REPLY: usize = 64 << 20;
-const MAX_PAGES: usize = 2000;
+const MAX_REPLY_BYTES: usize = 64 << 20;
 
 /// One identity's calls to a server. Clones and other identities share its limits and its health.
 #[derive(Clone)]
 pub(crate) struct Client {
     connection: Connection,
     user_agent: String,
-    pace: Arc<Pace>,
+    rate_limiter: Arc<RateLimiter>,
     health: Arc<Health>,
     clock: Arc<Clock>,
 }
@@ -48,13 +51,13 @@ impl Client {
         Self {
             connection,
             user_agent: format!("csrprobe/{}{run}", env!("CARGO_PKG_VERSION")),
-            pace: Arc::new(Pace::new(limits)),
+            rate_limiter: Arc::new(RateLimiter::new(limits)),
             health: Health::new(Duration::from_secs(30)),
             clock: Arc::default(),
         }
     }
 
-    /// The same client with a fresh start and another patience.
+    /// The same client with no record of failures, which retries a call for this long.
     pub(crate) fn with_patience(&self, patience: Duration) -> Self {
         Self {
             health: Health::new(patience),
@@ -72,7 +75,7 @@ impl Client {
         let connection = self
             .connection
             .acting_as(identity)
-            .map_err(|error| ApiError::Credentials(error.to_string()))?;
+            .map_err(ApiError::not_built)?;
         Ok(Self {
             connection,
             ..self.clone()
@@ -101,12 +104,13 @@ impl Client {
         lost.unwrap_or(ApiError::Unreachable("the run has ended".to_owned()))
     }
 
-    /// Ends every call that is not on the wire.
+    /// Ends every call that is waiting for its turn or for a retry.
     pub(crate) fn give_up(&self) {
         self.health.gave_up.cancel();
     }
 
-    /// When the server was last away or broken, or we were stopped and could not tell.
+    /// When the server was last unavailable. A time when this process was stopped counts too,
+    /// because an outage would then have gone unnoticed.
     pub(crate) fn last_outage(&self) -> Option<Instant> {
         self.health.state().last_outage.max(self.clock.resumed())
     }
@@ -123,38 +127,6 @@ impl Client {
         self.call(Method::POST, path, Some(body)).await
     }
 
-    /// Hands over each item, a page at a time, and returns the list's resourceVersion.
-    pub(crate) async fn list<T: DeserializeOwned>(
-        &self,
-        path: &str,
-        query: &str,
-        mut each: impl FnMut(T),
-    ) -> Result<String, ApiError> {
-        #[derive(Deserialize)]
-        struct Page<T> {
-            metadata: kube::core::ListMeta,
-            items: Option<Vec<T>>,
-        }
-
-        let query = if query.is_empty() {
-            String::new()
-        } else {
-            format!("&{query}")
-        };
-        let mut next = String::new();
-        for _ in 0..MAX_PAGES {
-            let page: Page<T> = self.get(&format!("{path}?limit=500{query}{next}")).await?;
-            page.items.into_iter().flatten().for_each(&mut each);
-            match page.metadata.continue_.filter(|token| !token.is_empty()) {
-                Some(token) => next = format!("&continue={}", escaped(&token)),
-                None => return Ok(page.metadata.resource_version.unwrap_or_default()),
-            }
-        }
-        Err(ApiError::Unreachable(format!(
-            "{path} has over {MAX_PAGES} pages"
-        )))
-    }
-
     /// One call, repeated while its fault may pass. A create may therefore be sent twice.
     pub(crate) async fn call<T: DeserializeOwned>(
         &self,
@@ -162,17 +134,29 @@ impl Client {
         path: &str,
         body: Option<&Value>,
     ) -> Result<T, ApiError> {
+        let parse = |reply: &[u8]| serde_json::from_slice(reply);
+        self.call_and_parse(method, path, body, parse).await
+    }
+
+    /// A successful reply that does not parse is retried, since a proxy may have sent it.
+    async fn call_and_parse<T>(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+        parse: impl Fn(&[u8]) -> serde_json::Result<T>,
+    ) -> Result<T, ApiError> {
         let body = body
             .map(|body| body.to_string().into_bytes())
             .unwrap_or_default();
-        // Time spent waiting for a turn is not the server's fault.
+        // This leaves out the wait for the rate limiter, which is not the server's fault.
         let mut spent = Duration::ZERO;
         let mut pause = Duration::from_millis(50);
         let mut refreshed = false;
         loop {
-            let turn = self.unless_given_up(self.pace.turn()).await?;
+            let turn = self.unless_given_up(self.rate_limiter.turn()).await?;
             let sent = self.awake();
-            // Boxed, or every request that waits for its signer would carry their size.
+            // These futures are large. Unboxed, they would be part of every case that is waiting.
             let reply = tokio::select! {
                 biased;
                 reply = Box::pin(self.exchange(method.clone(), path, body.clone())) => reply,
@@ -180,7 +164,7 @@ impl Client {
             };
             drop(turn);
             let (error, retry_after) = match reply {
-                Ok((code @ 200..300, _, bytes)) => match serde_json::from_slice(&bytes) {
+                Ok((code @ 200..300, _, bytes)) => match parse(&bytes) {
                     Ok(value) => {
                         self.health.answered(self.awake());
                         return Ok(value);
@@ -191,16 +175,16 @@ impl Client {
                 Err(error) => (error, None),
             };
 
-            let unsure = error.is(401) || error.is_missing_permission();
-            let warming_up = unsure
+            let is_denied = error.is(401) || error.is_missing_permission();
+            let warming_up = is_denied
                 && self
                     .last_outage()
                     .is_some_and(|away| away.elapsed() < WARM_UP);
             // After a 401 the connection gets new credentials, if it has a way to.
-            let stale = error.is(401) && !std::mem::replace(&mut refreshed, true);
+            let may_refresh = error.is(401) && !std::mem::replace(&mut refreshed, true);
             if error.is_transient() {
                 self.health.failed(sent, self.awake(), &error);
-            } else if !warming_up && !stale {
+            } else if !warming_up && !may_refresh {
                 self.health.answered(self.awake());
                 return Err(error);
             }
@@ -211,7 +195,7 @@ impl Client {
             let jittered = pause.mul_f64(0.5 + fastrand::f64());
             let asked = retry_after.unwrap_or_default().min(self.health.patience);
             if error.code() == Some(429) {
-                self.pace.hold(asked);
+                self.rate_limiter.hold(asked);
             }
             let wait = asked.max(jittered);
             self.unless_given_up(self.clock.sleep(wait)).await?;
@@ -220,28 +204,29 @@ impl Client {
         }
     }
 
-    /// Resolves when a call has taken too long. A write may be held up by admission, so it is
-    /// waited for while the server answers a call that admission never sees.
+    /// Resolves when a call has taken too long.
+    ///
+    /// A write may be held up by an admission webhook on a healthy server. To tell that from a
+    /// server that hangs, a write that has used a third of its time is joined by a call for
+    /// `/version`, which no webhook sees. While those are answered, the write gets more time.
     async fn deadline(&self, is_write: bool) -> ApiError {
-        let (sent, usual) = (self.awake(), CALL_DEADLINE.min(self.health.patience));
+        let sent = self.awake();
+        let usual = CALL_DEADLINE.min(self.health.patience);
         let waited = loop {
             self.clock.sleep(usual / 3).await;
-            let version = async {
-                if !is_write
-                    || self
+            let server_answers = async {
+                if is_write
+                    && self
                         .exchange(Method::GET, "/version", Vec::new())
                         .await
-                        .is_err()
+                        .is_ok()
                 {
-                    std::future::pending::<()>().await;
+                    return;
                 }
+                std::future::pending::<()>().await;
             };
-            if self
-                .clock
-                .within(usual - usual / 3, version)
-                .await
-                .is_none()
-            {
+            let answered = self.clock.within(usual - usual / 3, server_answers).await;
+            if answered.is_none() {
                 break usual;
             }
             self.health.answered(self.awake());
@@ -252,7 +237,7 @@ impl Client {
         ApiError::Unreachable(format!("no answer within {} s", waited.as_secs()))
     }
 
-    /// Opens a streaming GET, once.
+    /// Sends a GET without retrying it, and returns the body as it arrives.
     pub(crate) async fn stream(&self, path: &str) -> Result<kube::client::Body, ApiError> {
         let opened = self.send(Method::GET, path, Vec::new());
         let response = (self.clock.within(CALL_DEADLINE, opened).await)
@@ -278,9 +263,8 @@ impl Client {
             .headers
             .get(header::RETRY_AFTER)
             .and_then(|value| value.to_str().ok()?.parse().ok());
-        let body = Limited::new(body, LARGEST_REPLY).collect().await;
-        let body =
-            body.map_err(|error| ApiError::Unreachable(format!("the reply broke off: {error}")))?;
+        let body = Limited::new(body, MAX_REPLY_BYTES).collect().await;
+        let body = body.map_err(|error| ApiError::BrokeOff(error.into()))?;
         Ok((
             head.status.as_u16(),
             retry_after.map(Duration::from_secs),
@@ -301,9 +285,7 @@ impl Client {
             .header(header::ACCEPT, "application/json")
             .header(header::CONTENT_TYPE, "application/json")
             .body(body)
-            .map_err(|error| {
-                ApiError::Credentials(format!("cannot form a request for {path}: {error}"))
-            })?;
+            .map_err(ApiError::not_built)?;
         let response = self.connection.send(request).await?;
         if let Some(date) = response.headers().get(header::DATE) {
             self.clock.set(date.as_bytes());
@@ -315,17 +297,6 @@ impl Client {
         match self.health.gave_up.run_until_cancelled(wait).await {
             Some(done) => Ok(done),
             None => Err(self.lost().await),
-        }
-    }
-}
-
-impl From<SendError> for ApiError {
-    fn from(error: SendError) -> Self {
-        let words = error.to_string();
-        match error {
-            SendError::Credentials(..) => Self::Credentials(words),
-            SendError::Tls(..) => Self::Tls(words),
-            SendError::Transport(..) => Self::Unreachable(words),
         }
     }
 }

@@ -1,51 +1,55 @@
 //! One context, cluster or user of a kubeconfig, and the files that it refers to.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::error::ConfigError;
-use crate::input;
+use super::error::{ConfigError, Problem, without_controls};
+use crate::input::{self, InputError};
 
 pub(super) const MAX_REFERENCED_BYTES: u64 = 4 << 20;
 
-/// An entry becomes one of kube's types only when it is used: kube refuses a whole file for a
-/// damaged entry, and kubectl does not.
+/// An entry stays untyped until it is used. kube refuses a whole file if any entry is damaged,
+/// while kubectl checks only those of the chosen context.
 pub(super) struct Entry {
     pub(super) fields: Value,
-    pub(super) place: String,
+    /// The file and the entry, for messages.
+    pub(super) location: String,
     /// Where its relative paths start.
     pub(super) folder: PathBuf,
 }
 
 impl Entry {
-    pub(super) fn error(&self, problem: String) -> ConfigError {
-        ConfigError::new(&self.place, problem)
+    pub(super) fn error(&self, problem: Problem) -> ConfigError {
+        ConfigError::new(&self.location, problem)
     }
 
-    pub(super) fn read<T: DeserializeOwned>(&self) -> Result<T, String> {
+    pub(super) fn read<T: DeserializeOwned>(&self) -> Result<T, Problem> {
         let mut fields = self.fields.clone();
         drop_unset(&mut fields);
         serde_path_to_error::deserialize(fields).map_err(|error| {
-            // What comes before these words quotes the value.
-            match error.inner().to_string().rsplit_once(", expected ") {
+            // serde writes `invalid type: string "VALUE", expected KIND`, and VALUE may be a secret.
+            let message = match error.inner().to_string().rsplit_once(", expected ") {
                 Some((_, kind)) if kind.starts_with("struct") => {
                     format!("{}: expected a mapping", error.path())
                 }
                 Some((_, kind)) => format!("{}: expected {kind}", error.path()),
                 None => error.to_string(),
-            }
+            };
+            Problem::WrongShape(without_controls(message))
         })
     }
 
-    /// kubectl takes `..` off the path as written, wherever a linked folder in it leads.
-    pub(super) fn path(&self, field: &str, path: &str) -> Result<PathBuf, String> {
+    /// Resolves a path against the kubeconfig's folder. Like kubectl and unlike kube, it removes
+    /// `..` from the text of the path, without following symbolic links first.
+    pub(super) fn path(&self, field: &'static str, path: &str) -> Result<PathBuf, Problem> {
         if is_content(Path::new(path)) {
-            return Err(format!("{field} must be a path, but holds data"));
+            return Err(Problem::DataInsteadOfPath { field });
         }
         if Path::new(path).is_absolute() {
             return Ok(path.into());
@@ -61,19 +65,19 @@ impl Entry {
     }
 
     /// The PEM text given either as the file `field` or inline as `field-data`. kube refuses
-    /// wrapped base64, and takes one of the two where kubectl refuses both.
-    pub(super) fn pem(&self, field: &str) -> Result<Option<Vec<u8>>, String> {
-        let text = |field: &str| self.fields[field].as_str().filter(|it| !it.is_empty());
+    /// base64 that is wrapped into lines, which kubectl accepts.
+    pub(super) fn pem(&self, field: &'static str) -> Result<Option<Vec<u8>>, Problem> {
+        let text = |field: &str| self.fields[field].as_str().filter(|text| !text.is_empty());
         match (text(field), text(&format!("{field}-data"))) {
             (None, None) => Ok(None),
-            (Some(_), Some(_)) => Err(format!("{field} and {field}-data are both set; keep one")),
+            (Some(_), Some(_)) => Err(Problem::BothFileAndData { field }),
             (Some(path), None) => read(&self.path(field, path)?, MAX_REFERENCED_BYTES)
                 .map(|text| Some(text.into_bytes()))
-                .map_err(|error| format!("{field}: {error}")),
+                .map_err(|source| Problem::UnreadableFile { field, source }),
             (None, Some(data)) => BASE64_STANDARD
                 .decode(data.replace(['\r', '\n'], ""))
                 .map(Some)
-                .map_err(|_| format!("{field}-data is not valid base64")),
+                .map_err(|_| Problem::NotBase64 { field }),
         }
     }
 }
@@ -91,11 +95,23 @@ fn drop_unset(value: &mut Value) {
     }
 }
 
-/// A pipe, such as `--kubeconfig <(...)`, can be read only once, but several contexts may need it.
-pub(super) fn read(path: &Path, limit_bytes: u64) -> Result<String, String> {
-    static PIPES: Mutex<BTreeMap<PathBuf, Result<String, String>>> = Mutex::new(BTreeMap::new());
-    let read = || input::read_text(path, limit_bytes).map_err(|error| error.to_string());
-    if !path.metadata().is_ok_and(|found| !found.is_file()) {
+/// A file's text. The error is shared, because the outcome of reading a pipe is remembered.
+type FileText = Result<String, Arc<InputError>>;
+
+/// Reads a kubeconfig or a file that it names. A pipe, such as `--kubeconfig <(...)`, can be read
+/// only once, so its text is kept for the other contexts that need it.
+pub(super) fn read(path: &Path, limit_bytes: u64) -> FileText {
+    static PIPES: Mutex<BTreeMap<PathBuf, FileText>> = Mutex::new(BTreeMap::new());
+    let read = || {
+        let name = without_controls(path.display());
+        let text = match File::open(path) {
+            Ok(file) => input::read_text_from(file, &name, limit_bytes),
+            Err(cause) => Err(InputError::Unreadable { name, cause }),
+        };
+        text.map_err(Arc::new)
+    };
+    let may_be_a_pipe = path.metadata().is_ok_and(|found| !found.is_file());
+    if !may_be_a_pipe {
         return read();
     }
     let mut pipes = PIPES.lock().unwrap_or_else(PoisonError::into_inner);

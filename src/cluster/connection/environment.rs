@@ -1,4 +1,4 @@
-//! What the process's surroundings say, gathered once so that tests can supply their own.
+//! The process's variables and terminal, read once and passed around so that tests can replace them.
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -6,21 +6,23 @@ use std::io::{IsTerminal, stderr, stdin};
 use std::path::PathBuf;
 use std::time::Duration;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct Environment {
     pub(super) variables: HashMap<OsString, OsString>,
     /// Whether a person could see a plugin's prompt and answer it.
     pub(super) terminal: bool,
-    /// Replaces the time that a plugin is given.
-    pub(super) plugin_deadline: Option<Duration>,
+    /// How long an exec plugin may take.
+    pub(super) plugin_deadline: Duration,
 }
 
 impl Environment {
     pub(super) fn of_process() -> Self {
+        let terminal = stdin().is_terminal() && stderr().is_terminal();
         Self {
             variables: std::env::vars_os().collect(),
-            terminal: stdin().is_terminal() && stderr().is_terminal(),
-            plugin_deadline: None,
+            terminal,
+            // At a terminal, a person may be logging in through a browser.
+            plugin_deadline: Duration::from_mins(if terminal { 5 } else { 1 }),
         }
     }
 

@@ -1,32 +1,270 @@
-//! What can go wrong before and while sending, in words that are safe to print.
+//! What can go wrong before and while sending a request.
+//!
+//! Every message here is one complete line that is safe to print. A cause is kept as the error's
+//! source unless it could quote a secret, as the errors of the YAML and JSON parsers do.
 
-use std::fmt::Display;
+use std::error::Error;
+use std::fmt::{self, Display};
+use std::sync::Arc;
+use std::time::Duration;
 
 use rustls::AlertDescription;
 
-/// The configuration is bad input. It keeps no cause, because a parser's errors quote the file.
+use super::plugin::PluginError;
+use super::tls::KeyError;
+use super::url::UrlError;
+use super::yaml::YamlError;
+use crate::input::InputError;
+use crate::model::words::one_line;
+
+/// A kubeconfig cannot be used: where the fault is, and what it is.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(crate) struct ConfigError(pub(super) String);
+pub(crate) struct ConfigError {
+    /// Such as `/home/pat/.kube/config: user "admin"`. `None` if the problem names the file.
+    location: Option<String>,
+    #[source]
+    problem: Box<Problem>,
+    likely_cause: Option<String>,
+}
 
 impl ConfigError {
-    pub(super) fn new(place: impl Display, problem: impl Display) -> Self {
-        // Either may repeat a path from the kubeconfig.
-        Self(format!("{place}: {problem}").replace(char::is_control, "\u{fffd}"))
+    pub(super) fn new(location: impl Display, problem: impl Into<Problem>) -> Self {
+        Self {
+            location: Some(without_controls(location)),
+            problem: Box::new(problem.into()),
+            likely_cause: None,
+        }
+    }
+
+    pub(super) fn unreadable(error: Arc<InputError>) -> Self {
+        Self {
+            location: None,
+            problem: Box::new(Problem::UnreadableKubeconfig(error)),
+            likely_cause: None,
+        }
+    }
+
+    pub(super) fn with_likely_cause(self, likely_cause: Option<&str>) -> Self {
+        Self {
+            likely_cause: likely_cause.map(without_controls),
+            ..self
+        }
     }
 }
 
-/// A request got no reply. Each variant holds one line that ends in the root cause.
+impl Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(location) = &self.location {
+            write!(f, "{location}: ")?;
+        }
+        write!(f, "{}", self.problem)?;
+        if let Some(likely_cause) = &self.likely_cause {
+            write!(f, ". A likely cause: {likely_cause}")?;
+        }
+        Ok(())
+    }
+}
+
+/// What is wrong with a kubeconfig, or with one of its entries.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Problem {
+    // Finding and reading the files.
+    #[error("{path} does not exist; name one with --kubeconfig or KUBECONFIG")]
+    NoDefaultFile { path: String },
+    #[error("none of its files exists ({list})")]
+    NoListedFile { list: String },
+    #[error("must be a path, but holds a file's content")]
+    ContentInsteadOfKubeconfig,
+    #[error("{0}")]
+    UnreadableKubeconfig(#[source] Arc<InputError>),
+    #[error(transparent)]
+    Yaml(#[from] YamlError),
+    #[error("not a kubeconfig: its kind is not exactly `Config`")]
+    WrongKind,
+    #[error("defined twice in this file")]
+    DefinedTwice,
+
+    // Choosing a context.
+    #[error("no current-context is set; {choices}")]
+    NoCurrentContext { choices: String },
+    #[error("no context is named {name:?}; {choices}")]
+    UnknownContext { name: String, choices: String },
+    #[error("its {kind} {name:?} is not defined; {choices}")]
+    UndefinedEntry {
+        kind: &'static str,
+        name: String,
+        choices: String,
+    },
+
+    // The fields of any entry.
+    /// Holds serde's message without the value that it quotes.
+    #[error("{0}")]
+    WrongShape(String),
+    #[error("{0} and {1} are both set; keep one")]
+    BothSet(&'static str, &'static str),
+    #[error("{field} and {field}-data are both set; keep one")]
+    BothFileAndData { field: &'static str },
+    #[error("{field} must be a path, but holds data")]
+    DataInsteadOfPath { field: &'static str },
+    #[error("{field}: {source}")]
+    UnreadableFile {
+        field: &'static str,
+        source: Arc<InputError>,
+    },
+    #[error("{field}-data is not valid base64")]
+    NotBase64 { field: &'static str },
+
+    // A cluster.
+    #[error("it has no server")]
+    NoServer,
+    #[error("{field} {source}")]
+    Url {
+        field: &'static str,
+        source: UrlError,
+    },
+    #[error("{name:?} is not a valid server name")]
+    ServerName {
+        name: String,
+        source: rustls::pki_types::InvalidDnsNameError,
+    },
+    #[error("certificate-authority holds no readable PEM certificate")]
+    NoAuthority,
+    #[error("{0}")]
+    TlsSetup(#[source] Box<kube::Error>),
+
+    // A user.
+    #[error(
+        "it has no token, tokenFile, client-certificate, username, exec or auth-provider; \
+         to be anonymous, remove the user from the context"
+    )]
+    NoCredentials,
+    #[error("the server's URL is http://, which carries no credentials")]
+    CredentialsWithoutTls,
+    #[error(transparent)]
+    Token(#[from] TokenError),
+    #[error("{path}: {source}")]
+    TokenInFile { path: String, source: TokenError },
+    #[error("tokenFile names no file; a token itself goes in `token`")]
+    TokenInsteadOfPath,
+    #[error("client-certificate needs a client-key")]
+    NoClientKey,
+    #[error(transparent)]
+    Key(#[from] KeyError),
+    #[error("impersonation needs a user name (`as`)")]
+    ImpersonationWithoutUser,
+    #[error("the {field} to impersonate does not fit in a header")]
+    ImpersonationHeader { field: String, source: http::Error },
+    #[error(
+        "auth-provider {0:?} is not supported; use an exec plugin, such as \
+         gke-gcloud-auth-plugin or kubelogin"
+    )]
+    UnsupportedProvider(String),
+    #[error("auth-provider oidc has no id-token, and {NO_REFRESH}")]
+    NoIdToken,
+    #[error("the oidc id-token has expired, and {NO_REFRESH}")]
+    ExpiredIdToken,
+    #[error("the oidc id-token is not a JWT with an expiry")]
+    MalformedIdToken,
+    #[error("exec has no command")]
+    NoExecCommand,
+    #[error("exec needs interactiveMode: Never, IfAvailable or Always")]
+    NoInteractiveMode,
+    #[error(
+        "exec apiVersion {0:?} is not supported; use client.authentication.k8s.io/v1 or \
+         client.authentication.k8s.io/v1beta1"
+    )]
+    UnsupportedExecVersion(String),
+    #[error("an exec env entry has no name")]
+    UnnamedExecVariable,
+}
+
+const NO_REFRESH: &str = "refreshing it is not supported; run any kubectl command first";
+
+/// Why a token cannot be sent.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum TokenError {
+    #[error("the token is empty")]
+    Empty,
+    #[error("the token holds a no-break space")]
+    NoBreakSpace,
+    #[error("the token holds a line break or another control character")]
+    ControlCharacter(#[source] http::header::InvalidHeaderValue),
+}
+
+/// A request got no reply. Causes are shared, because several requests may wait for one plugin.
 #[derive(Debug, Clone, thiserror::Error)]
 pub(crate) enum SendError {
-    /// A plugin or token file gave no credentials, so nothing was sent. Not worth retrying.
+    /// The token file gave no token, so nothing was sent.
     #[error("{0}")]
-    Credentials(String),
-    /// One side refused the other's certificate or handshake. Not worth retrying. It holds the
-    /// alert, if the other side sent one.
-    #[error("{0}")]
-    Tls(String, Option<AlertDescription>),
-    /// The network failed, perhaps after the server acted on the request. Worth retrying.
-    #[error("{0}")]
-    Transport(String),
+    TokenFile(#[source] Arc<Problem>),
+    /// The exec plugin gave no credentials, so nothing was sent.
+    #[error("credential plugin {command:?} {source}")]
+    Plugin {
+        command: String,
+        source: Arc<PluginError>,
+    },
+    /// One side refused the other's certificate or handshake.
+    #[error("TLS with {peer} failed: {explanation}")]
+    Tls {
+        peer: &'static str,
+        explanation: String,
+        source: Arc<rustls::Error>,
+    },
+    /// The network failed, perhaps after the server had acted on the request.
+    #[error("{stage} {peer}: {}", root_cause(&**source))]
+    Network {
+        stage: &'static str,
+        peer: &'static str,
+        source: Arc<dyn Error + Send + Sync>,
+    },
+    #[error(
+        "cannot connect to the server{}: timed out after {} s",
+        if *through_proxy { " through the proxy" } else { "" },
+        deadline.as_secs()
+    )]
+    ConnectTimeout {
+        through_proxy: bool,
+        deadline: Duration,
+    },
+}
+
+impl SendError {
+    /// Whether sending the request again could help.
+    pub(crate) fn is_transient(&self) -> bool {
+        matches!(self, Self::Network { .. } | Self::ConnectTimeout { .. })
+    }
+
+    /// The TLS alert with which the other side ended the handshake, if it did.
+    pub(super) fn alert(&self) -> Option<AlertDescription> {
+        match self {
+            Self::Tls { source, .. } => match **source {
+                rustls::Error::AlertReceived(alert) => Some(alert),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}
+
+/// `error` and each of its causes, outermost first.
+pub(super) fn causes<'a>(
+    error: &'a (dyn Error + 'static),
+) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |&error| {
+        // `io::Error::source` would skip the error that it wraps.
+        match error.downcast_ref::<std::io::Error>() {
+            Some(io) => io.get_ref().map(|inner| inner as _),
+            None => error.source(),
+        }
+    })
+}
+
+/// The outer errors of hyper and kube say only "client error", so users get the innermost one.
+fn root_cause(error: &(dyn Error + 'static)) -> String {
+    one_line(&causes(error).last().unwrap_or(error).to_string())
+}
+
+/// Text from a kubeconfig, such as a path, without anything that a terminal would act on.
+pub(super) fn without_controls(text: impl Display) -> String {
+    text.to_string().replace(char::is_control, "\u{fffd}")
 }

@@ -1,6 +1,7 @@
-//! Finding kubeconfig files, merging them and choosing a context. kube's `Kubeconfig::read` fails
-//! on a missing file in the list and keeps an empty `current-context`, and its `Config::infer`
-//! turns to the pod's account after any error.
+//! Finding kubeconfig files, merging them and choosing a context.
+//!
+//! Unlike kubectl, kube fails if one file in `KUBECONFIG` is missing, and lets an empty
+//! `current-context` in an early file hide the real one in a later file.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -11,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::entry::{self, Entry, is_content};
 use super::environment::Environment;
-use super::error::ConfigError;
+use super::error::{ConfigError, Problem, without_controls};
 use super::yaml;
 use crate::input;
 
@@ -50,7 +51,7 @@ impl Kubeconfig {
         let paths = locate(named, environment)?;
         for path in &paths {
             let name = path.display().to_string();
-            let text = entry::read(path, MAX_KUBECONFIG_BYTES).map_err(ConfigError)?;
+            let text = entry::read(path, MAX_KUBECONFIG_BYTES).map_err(ConfigError::unreadable)?;
             let space = input::no_break_space(&name, &text);
             merged.no_break_space = space.or(merged.no_break_space);
             let folder = path.parent().unwrap_or(path);
@@ -63,8 +64,8 @@ impl Kubeconfig {
             let file = pod.ok_or_else(|| {
                 let home = environment.homes().into_iter().next();
                 let path = home.unwrap_or("~".into()).join(".kube").join("config");
-                let advice = "does not exist; name one with --kubeconfig or KUBECONFIG";
-                ConfigError::new("no kubeconfig", format!("{} {advice}", path.display()))
+                let path = without_controls(path.display());
+                ConfigError::new("no kubeconfig", Problem::NoDefaultFile { path })
             })?;
             let folder = environment.get("CSRPROBE_SERVICE_ACCOUNT_DIR");
             let folder = Path::new(folder.unwrap_or(SERVICE_ACCOUNT_DIR.as_ref()));
@@ -77,15 +78,13 @@ impl Kubeconfig {
         Ok(merged)
     }
 
-    /// A no-break space seldom upsets the parser: it makes a key or a name another one.
+    /// Points out a no-break space. One seldom causes a syntax error: it becomes part of a key or
+    /// a name, so that the error is about something that seems to be there and is not found.
     pub(super) fn with_likely_cause(&self, error: ConfigError) -> ConfigError {
-        match &self.no_break_space {
-            Some(space) => ConfigError::new(format!("{error}. A likely cause"), space),
-            None => error,
-        }
+        error.with_likely_cause(self.no_break_space.as_deref())
     }
 
-    /// The named or else the current context: its name, itself and its cluster.
+    /// The named context, or else the current one: its name, its entry and its cluster's entry.
     pub(super) fn context<'a>(
         &'a self,
         name: Option<&'a str>,
@@ -95,8 +94,11 @@ impl Kubeconfig {
             let choices = choices("--context", name.unwrap_or_default(), &self.contexts);
             let choices = choices.unwrap_or("it has no contexts".into());
             let problem = match name {
-                Some(name) => format!("no context is named {name:?}; {choices}"),
-                None => format!("no current-context is set; {choices}"),
+                Some(name) => Problem::UnknownContext {
+                    name: name.to_owned(),
+                    choices,
+                },
+                None => Problem::NoCurrentContext { choices },
             };
             return Err(ConfigError::new(self.files.join(", "), problem));
         };
@@ -117,8 +119,7 @@ impl Kubeconfig {
 
     fn add(&mut self, file: File, file_name: String, folder: &Path) -> Result<(), ConfigError> {
         if !matches!(file.kind.as_deref(), None | Some("" | "Config")) {
-            let problem = "not a kubeconfig: its kind is not exactly `Config`";
-            return Err(ConfigError::new(file_name, problem));
+            return Err(ConfigError::new(file_name, Problem::WrongKind));
         }
         if self.current_context.is_none() {
             self.current_context = file.current_context.filter(|name| !name.is_empty());
@@ -139,11 +140,11 @@ impl Kubeconfig {
                 };
                 let entry = Entry {
                     fields: take(kind).unwrap_or(json!({})),
-                    place: format!("{file_name}: {kind} {name:?}"),
+                    location: format!("{file_name}: {kind} {name:?}"),
                     folder: folder.clone(),
                 };
                 if !seen.insert(name.clone()) {
-                    return Err(entry.error("defined twice in this file".into()));
+                    return Err(entry.error(Problem::DefinedTwice));
                 }
                 merged.entry(name).or_insert(entry);
             }
@@ -153,14 +154,18 @@ impl Kubeconfig {
     }
 }
 
-/// No files means that none is named, and the default one does not exist.
+/// The files to merge, in order. The list is empty if none is named and there is no default file.
 fn locate(named: Option<&Path>, environment: &Environment) -> Result<Vec<PathBuf>, ConfigError> {
-    const NOT_A_PATH: &str = "must be a path, but holds a file's content";
     // A file that cannot even be looked at is kept, so that reading it says why.
     let present = |path: &PathBuf| path.try_exists().unwrap_or(true);
 
     match named.filter(|path| !path.as_os_str().is_empty()) {
-        Some(path) if is_content(path) => return Err(ConfigError::new("--kubeconfig", NOT_A_PATH)),
+        Some(path) if is_content(path) => {
+            return Err(ConfigError::new(
+                "--kubeconfig",
+                Problem::ContentInsteadOfKubeconfig,
+            ));
+        }
         Some(path) => return Ok(vec![path.to_owned()]),
         None => {}
     }
@@ -169,23 +174,33 @@ fn locate(named: Option<&Path>, environment: &Environment) -> Result<Vec<PathBuf
         let mut defaults = homes.map(|home| home.join(".kube").join("config"));
         return Ok(Vec::from_iter(defaults.find(present)));
     };
-    let (listed, text) = (
-        || std::env::split_paths(variable),
-        variable.to_string_lossy(),
-    );
-    let found: Vec<_> = listed().filter(present).collect();
-    // Splitting has taken the colons out of YAML.
-    let problem = if found.is_empty() && text.contains(": ") || listed().any(|it| is_content(&it)) {
-        NOT_A_PATH.to_owned()
-    } else if found.is_empty() {
-        format!("none of its files exists ({text})")
-    } else {
-        return Ok(found);
-    };
-    Err(ConfigError::new("KUBECONFIG", problem))
+    let listed: Vec<_> = std::env::split_paths(variable).collect();
+    let found: Vec<_> = listed
+        .iter()
+        .filter(|path| present(path))
+        .cloned()
+        .collect();
+    let text = variable.to_string_lossy();
+    // The list is split at colons, so YAML can be recognised only in the variable as a whole.
+    let is_yaml = found.is_empty() && text.contains(": ");
+    if is_yaml || listed.iter().any(|path| is_content(path)) {
+        return Err(ConfigError::new(
+            "KUBECONFIG",
+            Problem::ContentInsteadOfKubeconfig,
+        ));
+    }
+    if found.is_empty() {
+        let list = without_controls(text);
+        return Err(ConfigError::new(
+            "KUBECONFIG",
+            Problem::NoListedFile { list },
+        ));
+    }
+    Ok(found)
 }
 
-/// A pod's service account as a kubeconfig in that account's folder.
+/// A pod's service account as a kubeconfig in that account's folder. kube's in-cluster
+/// configuration has a fixed folder, so it could not follow `CSRPROBE_SERVICE_ACCOUNT_DIR`.
 fn in_cluster(environment: &Environment) -> Option<File> {
     let port = environment.text("KUBERNETES_SERVICE_PORT")?;
     let server = match environment.text("KUBERNETES_SERVICE_HOST")? {
@@ -203,13 +218,17 @@ fn in_cluster(environment: &Environment) -> Option<File> {
 
 fn find<'a>(
     context: &Entry,
-    kind: &str,
+    kind: &'static str,
     name: &str,
     known: &'a BTreeMap<String, Entry>,
 ) -> Result<&'a Entry, ConfigError> {
     known.get(name).ok_or_else(|| {
         let choices = choices("it", name, known).unwrap_or(format!("there are no {kind}s"));
-        context.error(format!("its {kind} {name:?} is not defined; {choices}"))
+        context.error(Problem::UndefinedEntry {
+            kind,
+            name: name.to_owned(),
+            choices,
+        })
     })
 }
 
@@ -226,6 +245,6 @@ fn choices(subject: &str, name: &str, known: &BTreeMap<String, Entry>) -> Option
     match known.len() {
         0 => None,
         1..=SHOWN => Some(shown),
-        all => Some(format!("{shown} or {} more", all - SHOWN)),
+        total => Some(format!("{shown} or {} more", total - SHOWN)),
     }
 }

@@ -1,12 +1,12 @@
 //! Exec credential plugins: when one runs, what it is told, and what is made of its answer.
 //!
-//! kube runs a plugin three times for each client and then for each request in a token's last
-//! minute, never renews a certificate or a refused token, waits for ever, and puts the plugin's
-//! output in its errors. Its stdout and arguments may hold secrets, so no message here shows either.
+//! kube runs a plugin three times for each client, goes on as anonymous if it returns no
+//! credentials, and puts a failing plugin's output in its error. A plugin's stdout and arguments may
+//! hold secrets, so no message here shows either.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::PathBuf;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -20,21 +20,65 @@ use tokio::process::{Child, Command};
 use super::credentials::{Credentials, Secrets};
 use super::entry::Entry;
 use super::environment::Environment;
-use super::{tls, yaml};
+use super::error::{Problem, SendError, TokenError};
+use super::tls::{self, KeyError};
+use super::yaml;
 use crate::input::{self, InputError};
 use crate::model::words::one_line;
 
 const V1: &str = "client.authentication.k8s.io/v1";
 const V1BETA1: &str = "client.authentication.k8s.io/v1beta1";
 /// How long a failure is reported again before the plugin gets another try.
-const FAILURE_STANDS: Duration = Duration::from_secs(10);
+const RETRY_AFTER: Duration = Duration::from_secs(10);
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
+
+/// Why a plugin gave no credentials. It completes a sentence that starts with the plugin's name.
+/// The errors of parsing its output are not kept, because they may quote the output.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum PluginError {
+    #[error("has interactiveMode: Always, and there is no terminal")]
+    NoTerminal,
+    #[error("was not found")]
+    NotFound,
+    #[error("was not found: {0}")]
+    NotFoundWithHint(String),
+    #[error("could not be started: {0}")]
+    Start(#[source] io::Error),
+    #[error("failed: {0}")]
+    Read(#[source] InputError),
+    #[error("could not be waited for: {0}")]
+    Wait(#[source] io::Error),
+    #[error("failed ({0})")]
+    Exited(ExitStatus),
+    #[error("did not finish within {}", humantime::format_duration(*.0))]
+    TimedOut(Duration),
+    #[error("was stopped")]
+    Stopped(#[source] tokio::task::JoinError),
+    #[error("printed nothing")]
+    NoOutput,
+    #[error("printed something that is not text")]
+    NotText,
+    #[error("printed something that is not an ExecCredential")]
+    NotAnExecCredential,
+    #[error("did not answer with apiVersion {0}")]
+    WrongVersion(String),
+    #[error("returned neither a token nor a certificate")]
+    NoCredentials,
+    #[error("returned a certificate or a key, but not both")]
+    HalfAKeyPair,
+    #[error("returned unusable credentials: {0}")]
+    Token(#[from] TokenError),
+    #[error("returned unusable credentials: {0}")]
+    Key(#[from] KeyError),
+    #[error("returned an expirationTimestamp that is not RFC 3339")]
+    BadExpiry,
+}
 
 /// A plugin and its latest run, which all requests share.
 pub(super) struct Plugin {
     exec: ExecConfig,
     program: PathBuf,
-    /// With the plugin's own variables.
+    /// The process's environment, with the kubeconfig's `env` and `KUBERNETES_EXEC_INFO` added.
     environment: Environment,
     interactive: bool,
     secrets: Secrets,
@@ -42,7 +86,7 @@ pub(super) struct Plugin {
 }
 
 struct Run {
-    answer: Result<Arc<Credentials>, String>,
+    answer: Result<Arc<Credentials>, Arc<PluginError>>,
     ended: Instant,
     renewal: Option<Timestamp>,
     /// Whether it replaced an answer that the server never accepted.
@@ -56,18 +100,16 @@ impl Plugin {
         cluster: &ExecAuthCluster,
         environment: &Environment,
         secrets: &Secrets,
-    ) -> Result<Arc<Self>, String> {
-        let program = match exec.command.as_deref().ok_or("exec has no command")? {
+    ) -> Result<Arc<Self>, Problem> {
+        let program = match exec.command.as_deref().ok_or(Problem::NoExecCommand)? {
             path if path.contains(std::path::is_separator) => user.path("exec command", path)?,
             name => name.into(),
         };
         let version = exec.api_version.as_deref().unwrap_or_default();
         let interactive = match (version, &exec.interactive_mode) {
-            (V1, None) => Err("exec needs interactiveMode: Never, IfAvailable or Always")?,
+            (V1, None) => return Err(Problem::NoInteractiveMode),
             (V1 | V1BETA1, mode) => environment.terminal && *mode != Some(Mode::Never),
-            _ => Err(format!(
-                "exec apiVersion {version:?} is not supported; use {V1} or {V1BETA1}"
-            ))?,
+            _ => return Err(Problem::UnsupportedExecVersion(version.to_owned())),
         };
         let mut spec = json!({"interactive": interactive});
         if exec.provide_cluster_info {
@@ -78,9 +120,7 @@ impl Plugin {
         let found = which::which_in(&program, environment.get("PATH"), ".");
         let mut environment = environment.clone();
         for variable in exec.env.iter().flatten() {
-            let name = variable
-                .get("name")
-                .ok_or("an exec env entry has no name")?;
+            let name = variable.get("name").ok_or(Problem::UnnamedExecVariable)?;
             environment.set(name, variable.get("value").map_or("", String::as_str));
         }
         environment.set("KUBERNETES_EXEC_INFO", &info.to_string());
@@ -96,87 +136,90 @@ impl Plugin {
     }
 
     /// The last answer, or a new one if that has expired or was refused.
-    pub(super) async fn credentials(self: &Arc<Self>) -> Result<Arc<Credentials>, String> {
+    pub(super) async fn credentials(self: &Arc<Self>) -> Result<Arc<Credentials>, SendError> {
         let plugin = self.clone();
         // A request that gives up must not end a login that a person is halfway through.
         let answer = tokio::spawn(async move {
             let mut latest = plugin.latest.lock().await;
             let run = match latest.take() {
                 Some(run) if !run.is_due() => run,
-                last => plugin.run(last.is_some_and(|run| run.was_useless())).await,
+                last => {
+                    plugin
+                        .run(last.is_some_and(|run| run.was_never_accepted()))
+                        .await
+                }
             };
             latest.insert(run).answer.clone()
         });
-        let answer = answer.await.unwrap_or(Err("was stopped".into()));
-        answer.map_err(|problem| {
-            // Someone may have written the arguments into `command`.
-            let command = self.exec.command.as_deref().unwrap_or_default();
-            match command.split_once(char::is_whitespace) {
-                Some((first, _)) if !self.program.exists() => {
-                    format!("credential plugin {:?} {problem}", format!("{first} ..."))
-                }
-                _ => format!("credential plugin {command:?} {problem}"),
-            }
+        let answer = answer.await;
+        let answer = answer.unwrap_or_else(|error| Err(PluginError::Stopped(error).into()));
+        answer.map_err(|source| SendError::Plugin {
+            command: self.printable_command(),
+            source,
         })
     }
 
+    /// Someone may have written the arguments, and so a secret, into `command`.
+    fn printable_command(&self) -> String {
+        let command = self.exec.command.as_deref().unwrap_or_default();
+        match command.split_once(char::is_whitespace) {
+            Some((first_word, _)) if !self.program.exists() => format!("{first_word} ..."),
+            _ => command.to_owned(),
+        }
+    }
+
     async fn run(&self, is_second_try: bool) -> Run {
-        // A person may be logging in through a browser, whatever the plugin's `interactiveMode`.
-        let usual = Duration::from_secs(if self.environment.terminal { 300 } else { 60 });
-        let deadline = self.environment.plugin_deadline.unwrap_or(usual);
+        let deadline = self.environment.plugin_deadline;
         let answer = tokio::time::timeout(deadline, self.ask()).await;
-        let deadline = humantime::format_duration(deadline);
-        let answer = answer.unwrap_or(Err(format!("did not finish within {deadline}")));
+        let (answer, expires) = match answer.unwrap_or(Err(PluginError::TimedOut(deadline))) {
+            Ok((credentials, expires)) => (Ok(credentials), expires),
+            Err(error) => (Err(Arc::new(error)), None),
+        };
         Run {
-            renewal: answer.as_ref().ok().and_then(|answer| renewal(answer.1?)),
-            answer: answer.map(|answer| answer.0),
+            answer,
             ended: Instant::now(),
+            renewal: expires.and_then(renewal),
             is_second_try,
         }
     }
 
-    /// The credentials and their expiry.
-    async fn ask(&self) -> Result<(Arc<Credentials>, Option<Timestamp>), String> {
+    /// Runs the plugin once, and returns its credentials and their expiry.
+    async fn ask(&self) -> Result<(Arc<Credentials>, Option<Timestamp>), PluginError> {
         let output = output(self.start()?).await?;
         let answer = serde_json::from_str(&output).or_else(|_| yaml::parse(&output, "stdout"));
-        let answer = answer.or(Err("printed something that is not an ExecCredential"))?;
-        let answer: ExecCredential = answer.ok_or("printed nothing")?;
+        let answer = answer.or(Err(PluginError::NotAnExecCredential))?;
+        let answer: ExecCredential = answer.ok_or(PluginError::NoOutput)?;
         if answer.api_version != self.exec.api_version {
-            let asked = self.exec.api_version.as_deref().unwrap_or_default();
-            return Err(format!("did not answer with apiVersion {asked}"));
+            let asked = self.exec.api_version.clone().unwrap_or_default();
+            return Err(PluginError::WrongVersion(asked));
         }
         let status = answer.status.unwrap_or_default();
-        let field = |text: Option<String>| text.filter(|text| !text.is_empty());
-        let unusable = |problem| format!("returned unusable credentials: {problem}");
+        let non_empty = |text: Option<String>| text.filter(|text| !text.is_empty());
 
-        let token = field(status.token).map(|token| self.secrets.bearer(&token));
-        let chain = field(status.client_certificate_data);
-        let certificate = match (chain, field(status.client_key_data)) {
+        let token = non_empty(status.token).map(|token| self.secrets.bearer(&token));
+        let token = token.transpose()?;
+        let chain = non_empty(status.client_certificate_data);
+        let certificate = match (chain, non_empty(status.client_key_data)) {
             (Some(chain), Some(key)) => {
-                Some(tls::certificate_from_pem(chain.as_ref(), key.as_ref()))
+                Some(tls::certificate_from_pem(chain.as_ref(), key.as_ref())?)
             }
             (None, None) if token.is_some() => None,
-            (None, None) => return Err("returned neither a token nor a certificate".into()),
-            _ => return Err("returned a certificate or a key, but not both".into()),
+            (None, None) => return Err(PluginError::NoCredentials),
+            _ => return Err(PluginError::HalfAKeyPair),
         };
-        let token = token.transpose().map_err(unusable)?;
-        let credentials = Credentials::new(token, certificate.transpose().map_err(unusable)?);
-        match field(status.expiration_timestamp)
-            .map(|time| time.parse())
-            .transpose()
-        {
-            Ok(expires) => Ok((credentials, expires)),
-            Err(_) => Err("returned an expirationTimestamp that is not RFC 3339".into()),
-        }
+        let expires = non_empty(status.expiration_timestamp).map(|time| time.parse());
+        let expires = expires.transpose().or(Err(PluginError::BadExpiry))?;
+        Ok((Credentials::new(token, certificate), expires))
     }
 
-    fn start(&self) -> Result<Child, String> {
+    fn start(&self) -> Result<Child, PluginError> {
         if self.exec.interactive_mode == Some(Mode::Always) && !self.interactive {
-            return Err("has interactiveMode: Always, and there is no terminal".into());
+            return Err(PluginError::NoTerminal);
         }
-        let stdin = match self.interactive {
-            true => Stdio::inherit(),
-            false => Stdio::null(),
+        let stdin = if self.interactive {
+            Stdio::inherit()
+        } else {
+            Stdio::null()
         };
         let child = Command::new(&self.program)
             .args(self.exec.args.iter().flatten())
@@ -189,61 +232,69 @@ impl Plugin {
             .kill_on_drop(true)
             .spawn();
         child.map_err(|error| match (error.kind(), &self.exec.install_hint) {
-            (ErrorKind::NotFound, Some(hint)) => format!("was not found: {}", one_line(hint)),
-            (ErrorKind::NotFound, None) => "was not found".into(),
-            _ => format!("could not be started: {error}"),
+            (ErrorKind::NotFound, Some(hint)) => PluginError::NotFoundWithHint(one_line(hint)),
+            (ErrorKind::NotFound, None) => PluginError::NotFound,
+            _ => PluginError::Start(error),
         })
     }
 }
 
 impl Run {
+    /// Whether the plugin must run again before the next request.
     fn is_due(&self) -> bool {
-        let has_stood = self.ended.elapsed() > FAILURE_STANDS;
+        let may_retry = self.ended.elapsed() > RETRY_AFTER;
         match &self.answer {
-            Err(_) => has_stood,
+            Err(_) => may_retry,
             Ok(_) if self.renewal.is_some_and(|time| time <= Timestamp::now()) => true,
             // A plugin whose every answer is refused must not run for every request.
-            Ok(_) if self.is_second_try && self.was_useless() => has_stood,
+            Ok(_) if self.is_second_try && self.was_never_accepted() => may_retry,
             Ok(credentials) => credentials.refused.get().is_some(),
         }
     }
 
-    fn was_useless(&self) -> bool {
+    fn was_never_accepted(&self) -> bool {
         let answer = self.answer.as_ref();
-        answer.is_ok_and(|it| it.refused.get().is_some() && it.accepted.get().is_none())
+        answer.is_ok_and(|credentials| {
+            credentials.refused.get().is_some() && credentials.accepted.get().is_none()
+        })
     }
 }
 
-async fn output(mut child: Child) -> Result<String, String> {
+async fn output(mut child: Child) -> Result<String, PluginError> {
     let mut bytes = Vec::new();
     let stdout = child.stdout.take().expect("stdout is piped");
     let read = stdout
         .take(MAX_OUTPUT_BYTES + 1)
         .read_to_end(&mut bytes)
         .await;
-    read.map_err(|error| format!("failed: {error}"))?;
+    read.map_err(|cause| {
+        PluginError::Read(InputError::Unreadable {
+            name: "stdout".into(),
+            cause,
+        })
+    })?;
     let text = match input::read_text_from(&bytes[..], "stdout", MAX_OUTPUT_BYTES) {
-        Err(InputError::NotText { .. }) => return Err("printed something that is not text".into()),
-        text => text.map_err(|error| format!("failed: {error}"))?,
+        Err(InputError::NotText { .. }) => return Err(PluginError::NotText),
+        text => text.map_err(PluginError::Read)?,
     };
     match child.wait().await {
         Ok(status) if status.success() => Ok(text),
-        Ok(status) => Err(format!("failed ({status})")),
-        Err(error) => Err(format!("could not be waited for: {error}")),
+        Ok(status) => Err(PluginError::Exited(status)),
+        Err(error) => Err(PluginError::Wait(error)),
     }
 }
 
 /// When to replace an answer: a little before it expires, so that it does not expire on its way.
 ///
-/// Expired on arrival means that a clock is off. Asking again for every request would not help,
-/// so the server decides.
+/// An answer that has already expired when it arrives means that a clock is wrong. Running the
+/// plugin again would not help, so that answer is used until the server refuses it.
 fn renewal(expires: Timestamp) -> Option<Timestamp> {
     let left = expires.duration_since(Timestamp::now());
     left.is_positive()
         .then(|| expires - (left / 10).min(SignedDuration::from_secs(10)))
 }
 
-/// kube does not export its own.
+/// A plugin's answer. kube does not export its type for this.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct ExecCredential {

@@ -1,20 +1,24 @@
-//! The way to a server, whoever is asking: its address, its proxy and what it is checked against.
+//! How to reach a cluster's server, whoever the user is: its address, proxy and trusted CAs.
 
-use std::error::Error;
+use std::sync::Arc;
 
 use kube::config::{Cluster, ExecAuthCluster};
 use rustls::Error::AlertReceived;
 use rustls::pki_types::ServerName;
 use rustls::{AlertDescription, ClientConfig};
+use tower::BoxError;
 
 use super::credentials::Secrets;
 use super::entry::Entry;
 use super::environment::Environment;
-use super::error::SendError;
+use super::error::{Problem, SendError, causes};
 use super::proxy::Proxy;
 use super::tls;
 use super::url::Url;
 use crate::model::words::one_line;
+
+/// The cluster extension that holds settings for an exec plugin.
+const EXEC_EXTENSION: &str = "client.authentication.k8s.io/exec";
 
 pub(super) struct Route {
     pub(super) server: Url,
@@ -22,43 +26,39 @@ pub(super) struct Route {
     pub(super) proxy: Option<Proxy>,
     pub(super) tls: ClientConfig,
     pub(super) authorities: Option<Vec<Vec<u8>>>,
-    /// What a plugin may ask to be told.
+    /// What an exec plugin with `provideClusterInfo` is told.
     pub(super) cluster: ExecAuthCluster,
-    in_kubeconfig: bool,
 }
 
 impl Route {
-    pub(super) fn to_cluster(
+    pub(super) fn new(
         entry: &Entry,
         environment: &Environment,
         secrets: &Secrets,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Problem> {
         let cluster: Cluster = entry.read()?;
         let mut extensions = entry.fields["extensions"].as_array().into_iter().flatten();
-        let config = extensions.find(|it| it["name"] == "client.authentication.k8s.io/exec");
+        let config = extensions.find(|extension| extension["name"] == EXEC_EXTENSION);
         let cluster = ExecAuthCluster {
             server: cluster.server,
             insecure_skip_tls_verify: cluster.insecure_skip_tls_verify.filter(|&set| set),
             certificate_authority_data: entry.pem("certificate-authority")?,
             proxy_url: cluster.proxy_url,
             tls_server_name: cluster.tls_server_name,
-            config: Some(config.map(|it| it["extension"].clone()).into()),
+            config: Some(config.map(|config| config["extension"].clone()).into()),
         };
-        Self::new(cluster, true, environment, secrets)
-    }
 
-    pub(super) fn new(
-        cluster: ExecAuthCluster,
-        in_kubeconfig: bool,
-        environment: &Environment,
-        secrets: &Secrets,
-    ) -> Result<Self, String> {
-        let server = cluster.server.as_deref().ok_or("it has no server")?;
-        let server =
-            Url::parse(server, &["https", "http"]).map_err(|why| format!("server {why}"))?;
+        let server = cluster.server.as_deref().ok_or(Problem::NoServer)?;
+        let server = Url::parse(server, &["https", "http"]).map_err(|source| Problem::Url {
+            field: "server",
+            source,
+        })?;
         let name = cluster.tls_server_name.as_ref().unwrap_or(&server.host);
-        let server_name = ServerName::try_from(name.clone())
-            .map_err(|_| format!("{name:?} is not a valid server name"))?;
+        let server_name =
+            ServerName::try_from(name.clone()).map_err(|source| Problem::ServerName {
+                name: name.clone(),
+                source,
+            })?;
         let pem = cluster.certificate_authority_data.as_deref();
         let authorities = pem.map(tls::certificates);
         let insecure = cluster.insecure_skip_tls_verify.is_some();
@@ -69,48 +69,42 @@ impl Route {
             server_name,
             authorities,
             cluster,
-            in_kubeconfig,
         })
     }
 
     /// The HTTP proxy of a plain HTTP server, which is sent whole requests instead of a CONNECT.
-    pub(super) fn forwarder(&self) -> Option<&Proxy> {
+    pub(super) fn forwarding_proxy(&self) -> Option<&Proxy> {
         let proxy = self.proxy.as_ref();
         proxy.filter(|proxy| !proxy.is_socks() && !self.server.is_tls())
     }
 
-    /// Sorts a failure by whether trying again could help.
-    pub(super) fn failure(
+    /// Tells a refused TLS handshake, which would be refused again, from a failure of the network.
+    /// `stage` and `peer` begin the message, as in "cannot connect to" and "the server".
+    pub(super) fn classify_failure(
         &self,
-        stage: &str,
-        peer: &str,
-        error: &(dyn Error + 'static),
+        stage: &'static str,
+        peer: &'static str,
+        error: BoxError,
     ) -> SendError {
-        let causes = Vec::from_iter(std::iter::successors(Some(error), |&error| {
-            // `io::Error::source` skips the error that it wraps.
-            match error.downcast_ref::<std::io::Error>() {
-                Some(io) => io.get_ref().map(|inner| inner as _),
-                None => error.source(),
-            }
-        }));
-        let root = causes[causes.len() - 1];
-        if let Some(sorted) = root.downcast_ref::<SendError>() {
-            return sorted.clone();
+        // The connector classifies its failures itself, and hyper and kube then wrap them.
+        if let Some(classified) =
+            causes(&*error).find_map(|cause| cause.downcast_ref::<SendError>())
+        {
+            return classified.clone();
         }
-        let tls = match causes.iter().find_map(|cause| cause.downcast_ref()) {
-            None | Some(AlertReceived(AlertDescription::InternalError)) => {
-                return SendError::Transport(one_line(&format!("{stage} {peer}: {root}")));
-            }
-            Some(tls) => tls,
-        };
-        let why = match self.in_kubeconfig {
-            true => tls::explain(tls, self.authorities.is_some()),
-            false => tls.to_string(),
-        };
-        let alert = match tls {
-            AlertReceived(alert) => Some(*alert),
-            _ => None,
-        };
-        SendError::Tls(one_line(&format!("TLS with {peer} failed: {why}")), alert)
+        let tls_error = causes(&*error).find_map(|cause| cause.downcast_ref::<rustls::Error>());
+        match tls_error {
+            // An internal error says that the server is unwell, not that it refuses us.
+            None | Some(AlertReceived(AlertDescription::InternalError)) => SendError::Network {
+                stage,
+                peer,
+                source: error.into(),
+            },
+            Some(tls_error) => SendError::Tls {
+                peer,
+                explanation: one_line(&tls::explain(tls_error, self.authorities.is_some())),
+                source: Arc::new(tls_error.clone()),
+            },
+        }
     }
 }

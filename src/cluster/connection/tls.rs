@@ -1,4 +1,7 @@
-//! Which servers are trusted and which certificate is offered, where Go accepts more than kube.
+//! Which servers are trusted, and which client certificate is offered.
+//!
+//! kubectl accepts two things that kube refuses: a serving certificate that is itself listed in
+//! `certificate-authority`, and an X.509 v1 client certificate.
 
 use std::path::Path;
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -16,6 +19,7 @@ use rustls::{
 };
 
 use super::environment::Environment;
+use super::error::Problem;
 use crate::pki::Presented;
 
 static PROVIDER: LazyLock<CryptoProvider> = LazyLock::new(crypto::aws_lc_rs::default_provider);
@@ -23,33 +27,59 @@ static PROVIDER: LazyLock<CryptoProvider> = LazyLock::new(crypto::aws_lc_rs::def
 /// A client's certificate chain and key.
 pub(super) type Certificate = Arc<CertifiedKey>;
 
-/// Settings that offer no certificate. No session is resumed, so each proves its identity anew.
+/// Why a client certificate and its key cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum KeyError {
+    #[error("the client certificate is not a readable certificate")]
+    UnreadableCertificate,
+    #[error("the client key is encrypted, which is not supported")]
+    Encrypted,
+    /// The PEM parser's error is not kept, because it may quote a line of the key.
+    #[error("the client key is not a PEM private key")]
+    NotPem,
+    #[error("the client key is RSA-{0}, which is not supported; use {SUPPORTED_KEYS}")]
+    TooShort(usize),
+    #[error("the client key is damaged or of an unsupported type; use {SUPPORTED_KEYS}")]
+    Unsupported(#[source] Box<Error>),
+    #[error("the client key does not belong to the client certificate")]
+    Mismatch,
+}
+
+const SUPPORTED_KEYS: &str = "RSA of 2048 to 8192 bits, P-256, P-384, P-521 or Ed25519";
+
+/// TLS settings without a client certificate. Sessions are never resumed, because a resumed
+/// handshake would not show whether the server accepts the certificate.
 pub(super) fn config(
     authorities: Option<Vec<Vec<u8>>>,
     insecure: bool,
     environment: &Environment,
-) -> Result<ClientConfig, String> {
-    // kube's settings need a default provider, which its own client sets in the same way.
+) -> Result<ClientConfig, Problem> {
+    // kube's TLS settings need a default provider. kube's client installs the same one.
     _ = PROVIDER.clone().install_default();
     let mut kube = kube::Config::new(Default::default());
-    (kube.root_cert, kube.accept_invalid_certs) = (Some(Vec::new()), insecure);
-    let mut config = kube.rustls_client_config().map_err(|it| it.to_string())?;
+    kube.root_cert = Some(Vec::new());
+    kube.accept_invalid_certs = insecure;
+    let mut config = kube
+        .rustls_client_config()
+        .map_err(|error| Problem::TlsSetup(error.into()))?;
     config.resumption = Resumption::disabled();
     config.alpn_protocols = vec![b"http/1.1".to_vec()];
     let has_authority = authorities.is_some();
-    match (insecure, has_authority) {
-        // kube would connect unverified.
-        (true, true) => {
-            Err("certificate-authority and insecure-skip-tls-verify are both set; keep one")?
-        }
-        (true, false) => return Ok(config),
-        (false, _) => {}
+    if insecure && has_authority {
+        // kubectl refuses this too. kube would connect without verifying the server.
+        return Err(Problem::BothSet(
+            "certificate-authority",
+            "insecure-skip-tls-verify",
+        ));
+    }
+    if insecure {
+        return Ok(config);
     }
     let trusted = authorities.unwrap_or_else(|| system_roots(environment));
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(trusted.iter().map(|der| der[..].into()));
     if roots.is_empty() && has_authority {
-        return Err("certificate-authority holds no readable PEM certificate".into());
+        return Err(Problem::NoAuthority);
     }
     let algorithms = PROVIDER.signature_verification_algorithms;
     let verifier = Verifier {
@@ -69,7 +99,8 @@ pub(super) fn certificates(pem: &[u8]) -> Vec<Vec<u8>> {
     found.map(|der| der.to_vec()).collect()
 }
 
-fn system_roots(environment: &Environment) -> Vec<Vec<u8>> {
+/// The DER of the system's roots, or of those in `SSL_CERT_FILE` or `SSL_CERT_DIR`.
+pub(super) fn system_roots(environment: &Environment) -> Vec<Vec<u8>> {
     let found = match environment.get("SSL_CERT_FILE").map(Path::new) {
         Some(file) if environment.get("SSL_CERT_DIR").is_none() => {
             rustls_native_certs::load_certs_from_paths(Some(file), None)
@@ -82,15 +113,16 @@ fn system_roots(environment: &Environment) -> Vec<Vec<u8>> {
 /// Says why a handshake failed, in a kubeconfig's terms.
 pub(super) fn explain(error: &Error, has_authority: bool) -> String {
     use CertificateError::{BadSignature, NotValidForNameContext, Other, UnknownIssuer};
-    let signers = match has_authority {
-        true => "the kubeconfig's certificate-authority",
-        false => "a CA that this system trusts, and the kubeconfig has no certificate-authority",
+    let signers = if has_authority {
+        "the kubeconfig's certificate-authority"
+    } else {
+        "a CA that this system trusts, and the kubeconfig has no certificate-authority"
     };
-    let stranger = format!("its certificate is not signed by {signers}");
+    let unknown_issuer = format!("its certificate is not signed by {signers}");
     match error {
-        Error::InvalidCertificate(UnknownIssuer) => stranger,
+        Error::InvalidCertificate(UnknownIssuer) => unknown_issuer,
         Error::InvalidCertificate(BadSignature) => {
-            stranger + ", or uses an RSA key under 2048 bits, which is not supported"
+            unknown_issuer + ", or uses an RSA key under 2048 bits, which is not supported"
         }
         Error::InvalidCertificate(cause @ NotValidForNameContext { .. }) => {
             format!("{cause}; tls-server-name sets the name to expect")
@@ -110,7 +142,8 @@ pub(super) fn explain(error: &Error, has_authority: bool) -> String {
     }
 }
 
-/// Like kube's, but a serving certificate that is itself listed as an authority needs no issuer.
+/// rustls's usual checks, except that a serving certificate that is itself listed as an authority
+/// needs no issuer. Go does the same, which is why a self-signed server works with kubectl.
 #[derive(Debug)]
 struct Verifier {
     trusted: Vec<Vec<u8>>,
@@ -131,8 +164,10 @@ impl ServerCertVerifier for Verifier {
         if self.trusted.iter().any(|der| der == leaf.as_ref()) {
             verify_pinned(leaf, now)?;
         } else {
-            let (roots, all) = (&self.roots, self.algorithms.all);
-            client::verify_server_cert_signed_by_trust_anchor(&parsed, roots, chain, now, all)?;
+            let (roots, algorithms) = (&self.roots, self.algorithms.all);
+            client::verify_server_cert_signed_by_trust_anchor(
+                &parsed, roots, chain, now, algorithms,
+            )?;
         }
         client::verify_server_name(&parsed, name)?;
         Ok(ServerCertVerified::assertion())
@@ -182,7 +217,7 @@ pub(super) struct Offer {
 
 impl ResolvesClientCert for Offer {
     fn resolve(&self, _: &[&[u8]], schemes: &[SignatureScheme]) -> Option<Certificate> {
-        let fits = |own: &Certificate| own.key.choose_scheme(schemes).is_some();
+        let fits = |certificate: &Certificate| certificate.key.choose_scheme(schemes).is_some();
         _ = self.request.set(self.certificate.as_ref().map(fits));
         self.certificate.clone()
     }
@@ -193,12 +228,13 @@ impl ResolvesClientCert for Offer {
 }
 
 /// A client certificate and its key. Either text may hold other PEM blocks too.
-pub(super) fn certificate_from_pem(chain: &[u8], key: &[u8]) -> Result<Certificate, String> {
+pub(super) fn certificate_from_pem(chain: &[u8], key: &[u8]) -> Result<Certificate, KeyError> {
     let chain = CertificateDer::pem_slice_iter(chain).flatten().collect();
     let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| {
-        match String::from_utf8_lossy(key).contains("ENCRYPTED") {
-            true => "the client key is encrypted, which is not supported",
-            false => "the client key is not a PEM private key",
+        if String::from_utf8_lossy(key).contains("ENCRYPTED") {
+            KeyError::Encrypted
+        } else {
+            KeyError::NotPem
         }
     })?;
     certified(chain, key)
@@ -207,32 +243,28 @@ pub(super) fn certificate_from_pem(chain: &[u8], key: &[u8]) -> Result<Certifica
 pub(super) fn certificate_from_der(
     chain: Vec<Vec<u8>>,
     pkcs8_key: Vec<u8>,
-) -> Result<Certificate, String> {
+) -> Result<Certificate, KeyError> {
     let chain = chain.into_iter().map(CertificateDer::from).collect();
     certified(chain, PrivatePkcs8KeyDer::from(pkcs8_key).into())
 }
 
-/// kube's check that the two belong together refuses X.509 v1 certificates.
+/// Checks that the key is the certificate's. rustls's check, which kube uses, refuses X.509 v1.
 fn certified(
     chain: Vec<CertificateDer<'static>>,
     key: PrivateKeyDer<'static>,
-) -> Result<Certificate, String> {
+) -> Result<Certificate, KeyError> {
     let Some(leaf) = chain.first().and_then(|der| Presented::from_der(der)) else {
-        return Err("the client certificate is not a readable certificate".into());
+        return Err(KeyError::UnreadableCertificate);
     };
     // Go goes by a key's content, whatever its PEM label says.
     let key = PrivateKeyDer::try_from(key.secret_der().to_vec()).unwrap_or(key);
-    let key = PROVIDER.key_provider.load_private_key(key).map_err(|_| {
-        let found = match leaf.rsa_bits() {
-            Some(bits @ ..2048) => format!("is RSA-{bits}, which is not supported"),
-            _ => "is damaged or of an unsupported type".to_owned(),
-        };
-        format!(
-            "the client key {found}; use RSA of 2048 to 8192 bits, P-256, P-384, P-521 or Ed25519"
-        )
+    let key = PROVIDER.key_provider.load_private_key(key);
+    let key = key.map_err(|error| match leaf.rsa_bits() {
+        Some(bits @ ..2048) => KeyError::TooShort(bits),
+        _ => KeyError::Unsupported(error.into()),
     })?;
     if key.public_key().is_some_and(|der| !leaf.is_for(&der)) {
-        return Err("the client key does not belong to the client certificate".into());
+        return Err(KeyError::Mismatch);
     }
     Ok(Arc::new(CertifiedKey::new(chain, key)))
 }

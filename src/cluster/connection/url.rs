@@ -1,10 +1,27 @@
 //! The URL of a server or proxy, with its user info split off so that it is never printed.
-//! kube ignores that login, and panics on a server without a scheme.
+//!
+//! `http::Uri` does the parsing. kube ignores a login in a server's URL, which kubectl sends, and
+//! panics on a server without a scheme.
 
+use http::uri::InvalidUri;
 use http::{HeaderValue, Uri};
 use percent_encoding::percent_decode_str;
 
 use super::credentials::Secrets;
+use super::error::TokenError;
+
+/// Completes a sentence that starts with the field's name. It never quotes the URL.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum UrlError {
+    #[error("must start with {}://", .0.join(":// or "))]
+    Scheme(&'static [&'static str]),
+    #[error("is not a valid URL")]
+    Invalid(#[from] InvalidUri),
+    #[error("has no host")]
+    NoHost,
+    #[error("has an invalid port")]
+    Port,
+}
 
 pub(super) struct Url {
     pub(super) scheme: String,
@@ -21,28 +38,31 @@ pub(super) struct Url {
 }
 
 impl Url {
-    /// The error is a predicate, such as "has no host". It never quotes `text`.
-    pub(super) fn parse(text: &str, schemes: &[&str]) -> Result<Self, String> {
-        const INVALID: &str = "is not a valid URL";
-        let scheme = text.split_once("://").map(|(s, _)| s.to_ascii_lowercase());
+    pub(super) fn parse(text: &str, schemes: &'static [&'static str]) -> Result<Self, UrlError> {
+        let scheme = text
+            .split_once("://")
+            .map(|(scheme, _)| scheme.to_ascii_lowercase());
         let Some(scheme) = scheme.filter(|scheme| schemes.contains(&scheme.as_str())) else {
-            return Err(format!("must start with {}://", schemes.join(":// or ")));
+            return Err(UrlError::Scheme(schemes));
         };
-        let uri: Uri = text.parse().map_err(|_| INVALID)?;
-        let authority = uri.authority().ok_or("has no host")?;
+        let uri: Uri = text.parse()?;
+        let authority = uri.authority().ok_or(UrlError::NoHost)?;
         let (login, address) = match authority.as_str().rsplit_once('@') {
             Some((login, address)) => (Some(login), address),
             None => (None, authority.as_str()),
         };
         let host = authority.host();
         if host.is_empty() {
-            return Err("has no host".into());
+            return Err(UrlError::NoHost);
         }
-        let port = match (address.strip_prefix(host).ok_or(INVALID)?, scheme.as_str()) {
+        let port = match (
+            address.strip_prefix(host).ok_or(UrlError::Port)?,
+            scheme.as_str(),
+        ) {
             ("" | ":", "https") => 443,
             ("" | ":", "http") => 80,
             ("" | ":", _) => 1080,
-            _ => authority.port_u16().ok_or("has an invalid port")?,
+            _ => authority.port_u16().ok_or(UrlError::Port)?,
         };
         let decode = |part| percent_decode_str(part).decode_utf8_lossy().into_owned();
         let base = format!("{scheme}://{address}{}", uri.path().trim_end_matches('/'));
@@ -50,9 +70,9 @@ impl Url {
         Ok(Self {
             host: host.trim_matches(['[', ']']).to_owned(),
             port,
-            uri: base.parse().map_err(|_| INVALID)?,
+            uri: base.parse()?,
             base,
-            origin: origin.parse().map_err(|_| INVALID)?,
+            origin: origin.parse()?,
             login: login.map(|login| {
                 let (user, password) = login.split_once(':').unwrap_or((login, ""));
                 (decode(user), decode(password))
@@ -62,9 +82,14 @@ impl Url {
     }
 
     /// The header for the login.
-    pub(super) fn authorization(&self, secrets: &Secrets) -> Result<Option<HeaderValue>, String> {
+    pub(super) fn authorization(
+        &self,
+        secrets: &Secrets,
+    ) -> Result<Option<HeaderValue>, TokenError> {
         let login = self.login.as_ref();
-        login.map(|it| secrets.basic(&it.0, &it.1)).transpose()
+        login
+            .map(|(user, password)| secrets.basic(user, password))
+            .transpose()
     }
 
     pub(super) fn is_tls(&self) -> bool {

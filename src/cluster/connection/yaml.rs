@@ -1,17 +1,48 @@
-//! Parsing YAML that holds secrets. kube's errors print the neighbouring lines, and its reader
-//! refuses duplicate keys and merges later documents, where kubectl takes the last key and the
-//! first document.
+//! Parsing YAML that holds secrets.
+//!
+//! kube's parse errors print the neighbouring lines, which may hold a token. kube also refuses
+//! duplicate keys, where kubectl takes the last one.
 
 use serde::de::DeserializeOwned;
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::granit_parser::ErrorKind::RecursionLimitExceeded;
 use serde_saphyr::{DuplicateKeyPolicy, Error};
 
-use super::error::ConfigError;
+use super::error::{ConfigError, without_controls};
 
 const MAX_DEPTH: usize = 64;
 const MAX_NODES: usize = 150_000;
 const MAX_EXPANDED_BYTES: usize = 32 << 20;
+
+/// Why YAML cannot be read. The parser's error is not kept, because it may quote the text.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum YamlError {
+    #[error("remove the Markdown code fence around it")]
+    CodeFence,
+    #[error("a comment starts with `#`, not `//`")]
+    SlashComment,
+    /// Holds one of the scanner's fixed phrases, with at most the one offending character.
+    #[error("not valid YAML: {0}")]
+    Syntax(String),
+    #[error("the file ends too early")]
+    Truncated,
+    #[error("an alias names no anchor")]
+    UnknownAnchor,
+    #[error("an alias stands within its own anchor")]
+    RecursiveAlias,
+    #[error("expected a {0}")]
+    Expected(&'static str),
+    #[error("`<<` needs a mapping")]
+    MergeWithoutMapping,
+    #[error("nested past the limit of {MAX_DEPTH} levels")]
+    TooDeep,
+    #[error("past the limit of {MAX_NODES} YAML nodes")]
+    TooManyNodes,
+    #[error("anchors and aliases expand past the size limit")]
+    TooLargeExpanded,
+    #[error("this value does not fit a kubeconfig")]
+    Other,
+}
 
 /// The first document, or `None` if it is empty.
 pub(super) fn parse<T: DeserializeOwned>(text: &str, name: &str) -> Result<Option<T>, ConfigError> {
@@ -31,50 +62,45 @@ pub(super) fn parse<T: DeserializeOwned>(text: &str, name: &str) -> Result<Optio
     let whole = serde_saphyr::with_deserializer_from_str_with_options(text, options, |yaml| {
         serde::Deserialize::deserialize(yaml).map(|document| first = Some(document))
     });
+    // As for kubectl, whatever follows the first document does not matter.
     let (None, Err(error)) = (&first, whole) else {
         return Ok(first.flatten());
     };
-    let cause = match text.trim_start() {
-        text if text.starts_with("```") => "remove the Markdown code fence around it".into(),
-        text if text.starts_with("//") => "a comment starts with `#`, not `//`".into(),
-        _ => cause(&error),
+    let problem = match text.trim_start() {
+        text if text.starts_with("```") => YamlError::CodeFence,
+        text if text.starts_with("//") => YamlError::SlashComment,
+        _ => classify(&error),
     };
     let place = match error.location() {
         Some(at) => format!("{name}:{}:{}", at.line(), at.column()),
         None => name.to_owned(),
     };
-    Err(ConfigError::new(place, cause))
+    Err(ConfigError::new(place, problem))
 }
 
-/// Only wording known to hold nothing from the file gets through.
-fn cause(error: &Error) -> String {
-    const EXPANDED: &str = "anchors and aliases expand past the size limit";
-    let too_deep = format!("nested past the limit of {MAX_DEPTH} levels");
+fn classify(error: &Error) -> YamlError {
     match error.without_snippet() {
-        Error::AliasError { error, .. } => cause(error),
-        // The scanner looks ahead, and so meets its own, higher limit first.
+        Error::AliasError { error, .. } => classify(error),
+        // The scanner looks ahead, and so may reach its built-in depth limit before ours applies.
         Error::ExternalMessage { msg, .. } if *msg == RecursionLimitExceeded.to_string() => {
-            too_deep
+            YamlError::TooDeep
         }
-        // The scanner's messages are fixed phrases, with at most the one offending character.
-        Error::ExternalMessage { msg, .. } => format!("not valid YAML: {msg}"),
-        Error::Eof { .. } => "the file ends too early".into(),
-        Error::UnknownAnchor { .. } => "an alias names no anchor".into(),
-        Error::RecursiveReferencesRequireWeakTypes { .. } => {
-            "an alias stands within its own anchor".into()
-        }
+        Error::ExternalMessage { msg, .. } => YamlError::Syntax(without_controls(msg)),
+        Error::Eof { .. } => YamlError::Truncated,
+        Error::UnknownAnchor { .. } => YamlError::UnknownAnchor,
+        Error::RecursiveReferencesRequireWeakTypes { .. } => YamlError::RecursiveAlias,
         Error::Unexpected { expected, .. } => {
-            format!("expected a {}", expected.trim_end_matches(" start"))
+            YamlError::Expected(expected.trim_end_matches(" start"))
         }
-        Error::MergeValueNotMapOrSeqOfMaps { .. } => "`<<` needs a mapping".into(),
+        Error::MergeValueNotMapOrSeqOfMaps { .. } => YamlError::MergeWithoutMapping,
         Error::Budget { breach, .. } => match breach {
-            BudgetBreach::Depth { .. } => too_deep,
-            BudgetBreach::Nodes { .. } => format!("past the limit of {MAX_NODES} YAML nodes"),
-            _ => EXPANDED.into(),
+            BudgetBreach::Depth { .. } => YamlError::TooDeep,
+            BudgetBreach::Nodes { .. } => YamlError::TooManyNodes,
+            _ => YamlError::TooLargeExpanded,
         },
         Error::AliasReplayLimitExceeded { .. } | Error::AliasReplayStackDepthExceeded { .. } => {
-            EXPANDED.into()
+            YamlError::TooLargeExpanded
         }
-        _ => "this value does not fit a kubeconfig".into(),
+        _ => YamlError::Other,
     }
 }

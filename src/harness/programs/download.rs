@@ -1,28 +1,26 @@
 //! Downloading files, checked against their checksums.
 
 use std::fs::File;
-use std::io::{self, Seek, Write};
+use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 use std::sync::mpsc::{self, SyncSender};
 use std::time::Duration;
 
 use aws_lc_rs::digest;
-use bytes::Bytes;
-use http_body_util::BodyExt;
-use hyper::body::Body;
-use tokio::runtime::Builder;
-use tokio::time::timeout;
-use tower::BoxError;
 
 use super::ETCD;
-use crate::cluster::connection::{SendError, web};
+use crate::cluster::connection::download::{self, DownloadError};
 use crate::harness::error::{Context, Error};
 use crate::harness::observer::{Event, Observer};
 
-const SILENCE: Duration = Duration::from_secs(30);
-/// In milliseconds.
-const RETRY_PAUSES: [u64; 3] = [200, 500, 1500];
-const TEXT_LIMIT: usize = 1 << 20;
+/// The pause before each new attempt.
+const RETRY_PAUSES: [Duration; 3] = [
+    Duration::from_millis(200),
+    Duration::from_millis(500),
+    Duration::from_millis(1500),
+];
+const MAX_TEXT_BYTES: usize = 1 << 20;
+const CHUNK_BYTES: usize = 64 << 10;
 
 /// The name that the releases give to a processor.
 pub(super) fn architecture(os: &str, arch: &str) -> Result<&'static str, Error> {
@@ -48,7 +46,7 @@ pub(super) fn save(
     let name = url.rsplit('/').next().unwrap_or(url);
     let expected = checksum(&text(sums_url, observer)?, name)
         .ok_or(format!("it has no SHA-256 checksum for {name}"))
-        .cannot(format!("use {}", shown(sums_url)))?;
+        .cannot(format!("use {}", without_login(sums_url)))?;
     let mut hash = digest::Context::new(&digest::SHA256);
     let mut done = 0;
     fetch(url, observer, |bytes, total| {
@@ -64,7 +62,10 @@ pub(super) fn save(
     let found = hex::encode(hash.finish());
     if found != expected {
         let problem = format!("its checksum is {found}, but {expected} is published");
-        return Err(Error::failed(format!("use {}", shown(url)), problem));
+        return Err(Error::failed(
+            format!("use {}", without_login(url)),
+            problem,
+        ));
     }
     Ok(())
 }
@@ -87,7 +88,7 @@ pub(super) fn text(url: &str, observer: &Observer) -> Result<String, Error> {
     let mut body = Vec::new();
     fetch(url, observer, |bytes, _| {
         body.extend_from_slice(bytes);
-        if body.len() > TEXT_LIMIT {
+        if body.len() > MAX_TEXT_BYTES {
             Err(io::ErrorKind::FileTooLarge.into())
         } else {
             Ok(())
@@ -96,26 +97,27 @@ pub(super) fn text(url: &str, observer: &Observer) -> Result<String, Error> {
     Ok(String::from_utf8_lossy(&body).into())
 }
 
-/// Some bytes of a body, and the whole body's length if it is known.
-type Piece = (Bytes, Option<u64>);
+/// A part of a file on its way from the thread that downloads it.
+struct Chunk {
+    bytes: Vec<u8>,
+    /// The length of the whole file, if the server told it.
+    total: Option<u64>,
+}
 
-/// Hands a body to `take` in pieces. Another thread reads it, so that a silent server cannot
+/// Hands a file to `take` in chunks. Another thread downloads it, so that a silent server cannot
 /// delay cancellation.
 fn fetch(
     url: &str,
     observer: &Observer,
     mut take: impl FnMut(&[u8], Option<u64>) -> io::Result<()>,
 ) -> Result<(), Error> {
-    let action = format!("download {}", shown(url));
+    let action = format!("download {}", without_login(url));
     let (sender, receiver) = mpsc::sync_channel(4);
     let url = url.to_owned();
-    let reader = std::thread::Builder::new().spawn(move || {
-        let runtime = Builder::new_current_thread().enable_all().build()?;
-        runtime.block_on(read(&url, &sender))
-    });
+    let reader = std::thread::Builder::new().spawn(move || transfer_with_retries(&url, &sender));
     let reader = reader.cannot(&action)?;
-    while let Some((bytes, total)) = observer.receive(&receiver)? {
-        take(&bytes, total).cannot(&action)?;
+    while let Some(chunk) = observer.receive(&receiver)? {
+        take(&chunk.bytes, chunk.total).cannot(&action)?;
     }
     reader
         .join()
@@ -123,42 +125,45 @@ fn fetch(
         .cannot(action)
 }
 
-/// Starts a broken transfer again, and passes over what has already been handed on.
-async fn read(url: &str, pieces: &SyncSender<Piece>) -> Result<(), BoxError> {
-    let mut handed_on = 0;
+fn transfer_with_retries(url: &str, chunks: &SyncSender<Chunk>) -> Result<(), DownloadError> {
+    let mut delivered = 0;
     for pause in RETRY_PAUSES {
-        match transfer(url, pieces, &mut handed_on).await {
-            Err(error) if matches!(error.downcast_ref(), Some(SendError::Transport(_))) => {
-                tokio::time::sleep(Duration::from_millis(pause)).await;
-            }
-            settled => return settled,
+        match transfer(url, chunks, &mut delivered) {
+            Err(error) if error.is_transient() => std::thread::sleep(pause),
+            outcome => return outcome,
         }
     }
-    transfer(url, pieces, &mut handed_on).await
+    transfer(url, chunks, &mut delivered)
 }
 
-async fn transfer(
+/// Downloads the file from its start, and skips the bytes that earlier attempts have `delivered`.
+fn transfer(
     url: &str,
-    pieces: &SyncSender<Piece>,
-    handed_on: &mut usize,
-) -> Result<(), BoxError> {
-    let silent = |_| SendError::Transport(format!("no data for {} s", SILENCE.as_secs()));
-    let response = timeout(SILENCE, web::get(url.into())).await;
-    let mut body = response.map_err(silent)??.into_body();
-    let total = body.size_hint().exact();
-    let mut known = *handed_on;
-    while let Some(frame) = timeout(SILENCE, body.frame()).await.map_err(silent)? {
-        let broke_off = |error| SendError::Transport(format!("the transfer broke off: {error}"));
-        let mut bytes = frame.map_err(broke_off)?.into_data().unwrap_or_default();
-        known -= bytes.split_to(known.min(bytes.len())).len();
-        *handed_on += bytes.len();
-        pieces.send((bytes, total))?;
+    chunks: &SyncSender<Chunk>,
+    delivered: &mut u64,
+) -> Result<(), DownloadError> {
+    let body = download::get(url)?;
+    let total = body.content_length();
+    let mut reader = body.into_reader();
+    io::copy(&mut reader.by_ref().take(*delivered), &mut io::sink())
+        .map_err(DownloadError::BrokeOff)?;
+    let mut buffer = vec![0; CHUNK_BYTES];
+    loop {
+        let length = reader.read(&mut buffer).map_err(DownloadError::BrokeOff)?;
+        if length == 0 {
+            return Ok(());
+        }
+        *delivered += length as u64;
+        let bytes = buffer[..length].to_vec();
+        if chunks.send(Chunk { bytes, total }).is_err() {
+            // The caller has cancelled, or could not write, and reports that itself.
+            return Ok(());
+        }
     }
-    Ok(())
 }
 
 /// A URL without the password that a mirror's may hold.
-pub(super) fn shown(url: &str) -> String {
+pub(super) fn without_login(url: &str) -> String {
     match (url.split_once("://"), url.rsplit_once('@')) {
         (Some((scheme, _)), Some((_, rest))) => format!("{scheme}://{rest}"),
         _ => url.into(),
@@ -176,7 +181,7 @@ pub(super) fn executable(path: &Path) -> Result<File, Error> {
         .cannot(format!("write {}", path.display()))
 }
 
-/// Copies out the one program, so no path in the archive is ever written to.
+/// Copies only etcd out of the archive, so that no path in the archive is ever written to.
 pub(super) fn unpack_etcd(mut archive: File, mut program: File) -> io::Result<()> {
     archive.rewind()?;
     for entry in tar::Archive::new(flate2::read::GzDecoder::new(archive)).entries()? {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::download::{architecture, executable, save, shown, text, unpack_etcd};
+use super::download::{architecture, executable, save, text, unpack_etcd, without_login};
 use super::{APISERVER, CONTROLLER_MANAGER, ETCD, Release, Wanted};
 use crate::harness::error::Context;
 use crate::harness::{Distribution, Error, Observer};
@@ -80,28 +80,33 @@ impl Mirrors {
                 let mut archive = tempfile::tempfile_in(into).cannot("create a file for etcd")?;
                 save(&url, &format!("{base}/SHA256SUMS"), &mut archive, observer)?;
                 unpack_etcd(archive, executable(&into.join(ETCD))?)
-                    .cannot(format!("unpack {}", shown(&url)))
+                    .cannot(format!("unpack {}", without_login(&url)))
             }
         }
     }
 
-    /// The newest release that will do, and its tag. An exact one is taken in its first build.
+    /// The newest release that will do, and its tag. For an exact version of k3s or k0s, that is
+    /// its first build.
     pub(super) fn resolve(
         &self,
         distribution: Distribution,
         wanted: Wanted,
         observer: &Observer,
     ) -> Result<(Release, String), Error> {
-        // A tag, with whatever marks a prerelease.
+        // This takes in a suffix such as `-rc.1`, so that prereleases can be left out below.
         static TAG: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"v1\.\d+\.\d+[\w.+-]*").expect("a valid pattern"));
 
         architecture(consts::OS, consts::ARCH)?;
         let (kubernetes, k0s) = (&self.kubernetes, &self.k0s_channels);
         let url = match (distribution, wanted) {
-            (Distribution::K3s, Wanted::Exactly(it)) => return Ok((it, format!("v{it}+k3s1"))),
-            (Distribution::K0s, Wanted::Exactly(it)) => return Ok((it, format!("v{it}+k0s.0"))),
-            (_, Wanted::Exactly(it)) => return Ok((it, format!("v{it}"))),
+            (Distribution::K3s, Wanted::Exactly(release)) => {
+                return Ok((release, format!("v{release}+k3s1")));
+            }
+            (Distribution::K0s, Wanted::Exactly(release)) => {
+                return Ok((release, format!("v{release}+k0s.0")));
+            }
+            (_, Wanted::Exactly(release)) => return Ok((release, format!("v{release}"))),
             (Distribution::K3s, _) => self.k3s_channels.clone(),
             (Distribution::K0s, Wanted::Minor(minor)) => {
                 format!("{k0s}/stable/v{minor}/index.yaml")
@@ -117,6 +122,6 @@ impl Mirrors {
             .filter(|(release, _)| wanted.accepts(*release))
             .max()
             .ok_or(format!("it names no release of {wanted}"))
-            .cannot(format!("use {}", shown(&url)))
+            .cannot(format!("use {}", without_login(&url)))
     }
 }

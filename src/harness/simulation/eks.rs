@@ -1,12 +1,11 @@
-//! The two signers of the `eks` simulation that kube-controller-manager cannot play.
+//! The two signers of the `eks` simulation that kube-controller-manager cannot provide.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use futures::{AsyncBufReadExt, StreamExt, TryStreamExt, future, stream};
+use futures::{StreamExt, TryStreamExt, future, stream};
 use http::Method;
-use http_body_util::BodyExt;
 use serde_json::{Value, json};
 
 use crate::cluster::{ApiError, Client};
@@ -17,7 +16,7 @@ const APP_SERVING: &str = "beta.eks.amazonaws.com/app-serving";
 const KUBELET_SERVING: &str = "kubernetes.io/kubelet-serving";
 const SERVING_USAGES: [&str; 3] = ["digital signature", "key encipherment", "server auth"];
 
-/// Answers on their way to the API server at once. They set out in order of approval.
+/// How many status updates may be in flight at once. They are sent in order of approval.
 const IN_FLIGHT: usize = 16;
 
 /// 45 days, unless the caller wants less.
@@ -44,6 +43,12 @@ pub(in crate::harness) async fn serve(client: Client, ca: Arc<Authority>, longes
     future::join(serve(APP_SERVING), serve(KUBELET_SERVING)).await;
 }
 
+/// What a signer writes into a request's status.
+enum Decision {
+    Issue { certificate: String },
+    Fail { message: String },
+}
+
 struct Signer {
     client: Client,
     ca: Arc<Authority>,
@@ -52,9 +57,13 @@ struct Signer {
 
 impl Signer {
     async fn list_and_watch(&self, name: &str) -> Result<(), ApiError> {
-        let path = format!("{REQUESTS}?fieldSelector=spec.signerName%3D{name}");
-        let list: Value = self.client.get(&path).await?;
-        let mut backlog = list["items"].as_array().cloned().unwrap_or_default();
+        let selector = format!("spec.signerName={name}");
+        let query = format!("fieldSelector=spec.signerName%3D{name}");
+        let mut backlog: Vec<Value> = Vec::new();
+        let version = self
+            .client
+            .list(REQUESTS, &query, |request| backlog.push(request))
+            .await?;
         // Approval is the last change to a waiting request, and etcd numbers changes in order.
         backlog.sort_by_key(|request| {
             text(&request["metadata"]["resourceVersion"])
@@ -62,20 +71,12 @@ impl Signer {
                 .ok()
         });
 
-        let since = text(&list["metadata"]["resourceVersion"]);
-        let watch = format!("{path}&watch=true&resourceVersion={since}");
-        let body = self.client.stream(&watch).await?.into_data_stream();
-        let lines = body
-            .map_err(std::io::Error::other)
-            .into_async_read()
-            .lines();
-        let changes = lines
-            .map_err(|error| ApiError::Unreachable(error.to_string()))
-            .try_filter_map(|line| {
-                let mut event: Value = serde_json::from_str(&line).unwrap_or_default();
-                let changed = matches!(text(&event["type"]), "ADDED" | "MODIFIED");
-                future::ok(changed.then(|| event["object"].take()))
-            });
+        let changes = self
+            .client
+            .watch(REQUESTS, Some(&selector), &version)
+            .await?;
+        let changes =
+            changes.try_filter_map(|change| future::ok((!change.deleted).then_some(change.object)));
         stream::iter(backlog)
             .map(Ok)
             .chain(changes)
@@ -94,19 +95,21 @@ impl Signer {
             return None;
         }
         match self.decide(&request["spec"])? {
-            Ok(certificate) => {
+            Decision::Issue { certificate } => {
                 request["status"]["certificate"] = BASE64_STANDARD.encode(certificate).into();
             }
-            Err(message) => request["status"]["conditions"].as_array_mut()?.push(json!({
-                "type": "Failed", "status": "True",
-                "reason": "SignerValidationFailure", "message": message,
-            })),
+            Decision::Fail { message } => {
+                request["status"]["conditions"].as_array_mut()?.push(json!({
+                    "type": "Failed", "status": "True",
+                    "reason": "SignerValidationFailure", "message": message,
+                }))
+            }
         }
         Some(request)
     }
 
-    /// A certificate, the reason for refusing one, or `None` for a stall.
-    fn decide(&self, spec: &Value) -> Option<Result<String, String>> {
+    /// `None` leaves the request unanswered, as EKS does.
+    fn decide(&self, spec: &Value) -> Option<Decision> {
         let usages: Vec<&str> = spec["usages"].as_array()?.iter().map(text).collect();
         let only_serves = usages.iter().all(|usage| SERVING_USAGES.contains(usage));
         let request =
@@ -120,9 +123,8 @@ impl Signer {
             }
         } else if !only_serves {
             let usages = usages.join(" ");
-            return Some(Err(format!(
-                "invalid usages for eks app serving certificate: [{usages}]"
-            )));
+            let message = format!("invalid usages for eks app serving certificate: [{usages}]");
+            return Some(Decision::Fail { message });
         }
         let wanted = spec["expirationSeconds"]
             .as_u64()
@@ -132,11 +134,12 @@ impl Signer {
             digital_signature: usages.contains(&"digital signature"),
             key_encipherment: usages.contains(&"key encipherment"),
         };
-        Some(
-            self.ca
-                .sign_serving(&request, &terms)
-                .map_err(|error| error.to_string()),
-        )
+        Some(match self.ca.sign_serving(&request, &terms) {
+            Ok(certificate) => Decision::Issue { certificate },
+            Err(error) => Decision::Fail {
+                message: error.to_string(),
+            },
+        })
     }
 
     async fn store(&self, request: Value) -> Result<(), ApiError> {

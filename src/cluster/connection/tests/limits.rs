@@ -72,9 +72,10 @@ fn nesting_that_is_too_deep() {
             let read = scene.yaml(ALICE).replace("users:", &extension);
             for text in [read, format!("{}ignored:\n  {value}\n", scene.yaml(ALICE))] {
                 scene.write("config", text);
-                match fits {
-                    true => drop(scene.open()),
-                    false => scene.assert_refused("nested past the limit of 64 levels"),
+                if fits {
+                    scene.open();
+                } else {
+                    scene.assert_refused("nested past the limit of 64 levels");
                 }
             }
         }

@@ -2,6 +2,7 @@
 
 mod certificates;
 mod downloads;
+mod environment;
 #[cfg(unix)]
 mod forms;
 mod limits;
@@ -11,4 +12,3 @@ mod refusals;
 mod scene;
 mod sending;
 mod servers;
-mod surroundings;

@@ -75,7 +75,7 @@ fn from_now(seconds: i64) -> Timestamp {
 
 async fn assert_fails(scene: &Scene, words: &str) {
     let error = scene.open().log_in().await.expect_err(words);
-    assert!(matches!(error, SendError::Credentials(_)), "{error:?}");
+    assert!(matches!(error, SendError::Plugin { .. }), "{error:?}");
     assert_says(&error, words);
 }
 
@@ -311,7 +311,7 @@ async fn a_plugin_that_cannot_start_is_named_with_its_hint() {
 #[tokio::test]
 async fn a_plugin_that_hangs_is_given_up() {
     let mut scene = Scene::offline();
-    scene.environment.plugin_deadline = Some(Duration::from_millis(200));
+    scene.environment.plugin_deadline = Duration::from_millis(200);
     for script in ["exec sleep 600", "exec sleep 600 >&-"] {
         let user = exec(&scene, script);
         assert_fails(scene.with_user(user), "did not finish within 200ms").await;

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::certificates::{inline, self_signed};
-use super::scene::{ALICE, BOB, Scene, assert_discreet, base64};
+use super::scene::{ALICE, BOB, Scene, assert_no_secret, base64};
 use crate::pki::authority::Credential;
 
 #[test]
@@ -183,7 +183,7 @@ fn a_user_without_credentials_is_not_taken_for_anonymous() {
 
 #[test]
 fn a_certificate_and_key_that_do_not_make_a_pair() {
-    let (one, other) = (self_signed("one.invalid"), self_signed("other.invalid"));
+    let (first, other) = (self_signed("one.invalid"), self_signed("other.invalid"));
     let pair = |certificate: &str, key: &str| {
         inline(&Credential {
             certificate_pem: certificate.into(),
@@ -193,23 +193,23 @@ fn a_certificate_and_key_that_do_not_make_a_pair() {
     let damaged = pem::encode(&pem::Pem::new("PRIVATE KEY", "s3cr3t"));
     for (user, words) in [
         (
-            pair(&one.certificate_pem, &other.key_pem),
+            pair(&first.certificate_pem, &other.key_pem),
             "key does not belong to the client certif",
         ),
         (
-            pair(&one.certificate_pem, ""),
+            pair(&first.certificate_pem, ""),
             "client-certificate needs a client-key",
         ),
         (
-            pair(&one.certificate_pem, "s3cr3t"),
+            pair(&first.certificate_pem, "s3cr3t"),
             "the client key is not a PEM private key",
         ),
         (
-            pair(&one.certificate_pem, &damaged),
+            pair(&first.certificate_pem, &damaged),
             "the client key is damaged",
         ),
         (
-            pair(&one.key_pem, &one.key_pem),
+            pair(&first.key_pem, &first.key_pem),
             "the client certificate is not a readable",
         ),
     ] {
@@ -265,7 +265,7 @@ fn what_is_not_supported_is_named() {
 }
 
 #[test]
-fn a_secret_in_the_place_of_a_path_is_not_repeated() {
+fn a_secret_given_as_a_path_is_not_repeated() {
     let mut scene = Scene::offline();
     let certificate = base64(self_signed("one.invalid").certificate_pem);
     for (user, words) in [
@@ -385,7 +385,7 @@ fn no_damage_to_a_file_panics_or_shows_a_secret() {
         }
         scene.write("config", bytes);
         if let Err(error) = scene.try_open() {
-            assert_discreet(&error);
+            assert_no_secret(&error);
             refused += 1;
         }
     }

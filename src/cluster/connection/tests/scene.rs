@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Request;
@@ -91,7 +92,11 @@ impl Scene {
     pub(super) fn offline() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let mut scene = Self {
-            environment: Environment::default(),
+            environment: Environment {
+                variables: Default::default(),
+                terminal: false,
+                plugin_deadline: Duration::from_mins(1),
+            },
             kubeconfig: Some(folder.path().join("config")),
             context: None,
             cluster: json!({"server": "https://a.invalid", "insecure-skip-tls-verify": true}),
@@ -198,16 +203,16 @@ impl Scene {
 
 #[track_caller]
 pub(super) fn assert_says(error: &(dyn std::error::Error + 'static), words: &str) {
-    assert_discreet(error);
+    assert_no_secret(error);
     assert!(
         error.to_string().contains(words),
         "expected {words:?} in: {error}"
     );
 }
 
-/// Checks every way to print an error, its causes included.
+/// Checks that no way to print an error or its causes shows a secret or a control character.
 #[track_caller]
-pub(super) fn assert_discreet(error: &(dyn std::error::Error + 'static)) {
+pub(super) fn assert_no_secret(error: &(dyn std::error::Error + 'static)) {
     for cause in std::iter::successors(Some(error), |error| error.source()) {
         let printed = format!("{cause} {cause:?}");
         assert!(

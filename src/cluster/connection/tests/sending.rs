@@ -124,13 +124,13 @@ async fn a_handshake_tells_whether_our_certificate_went_out_and_who_ended_it() {
     scene.with_cluster(json!({"server": format!("https://{}", gateway.address)}));
     let ed25519 = certificates::client_with("dave", &rcgen::PKCS_ED25519);
     let stranger = certificates::self_signed("stranger.invalid");
-    for (own, sent, is_ended) in [
+    for (credential, sent, is_ended) in [
         (None, None, false),
         (Some(certificates::client("dave")), Some(true), false),
         (Some(ed25519), Some(false), false),
         (Some(stranger), Some(true), true),
     ] {
-        let user = own.as_ref().map(certificates::inline);
+        let user = credential.as_ref().map(certificates::inline);
         let connection = scene
             .with_user(user.unwrap_or(json!({"token": BOB})))
             .open();
@@ -138,7 +138,7 @@ async fn a_handshake_tells_whether_our_certificate_went_out_and_who_ended_it() {
         assert_eq!(connection.asked_for_certificate(), Some(true));
         assert_eq!(connection.sent_certificate(), sent);
         assert_eq!(connection.alert().is_some(), is_ended);
-        let leaf = own.map(|own| der(&own.certificate_pem));
+        let leaf = credential.map(|credential| der(&credential.certificate_pem));
         assert_eq!(connection.client_certificate(), leaf);
     }
 }
@@ -211,7 +211,10 @@ async fn a_server_that_is_not_the_one_described_gets_nothing() {
         scene.set("SSL_CERT_FILE", scene.write("roots.crt", &stranger));
         let connection = scene.with_cluster(fields).open();
         let error = who(&connection).await.expect_err(words);
-        assert!(matches!(error, SendError::Tls(_, None)), "{error:?}");
+        assert!(
+            matches!(error, SendError::Tls { .. }) && error.alert().is_none(),
+            "{error:?}"
+        );
         assert_says(&error, words);
         assert_eq!(connection.connections_opened(), 0);
     }

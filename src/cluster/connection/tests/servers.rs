@@ -63,7 +63,9 @@ impl Server {
     pub(super) fn asking_for_certificates() -> Self {
         let mut provider = default_provider();
         let mapping = &mut provider.signature_verification_algorithms.mapping;
-        let others = mapping.iter().filter(|it| it.0 != SignatureScheme::ED25519);
+        let others = mapping
+            .iter()
+            .filter(|(scheme, _)| *scheme != SignatureScheme::ED25519);
         *mapping = Vec::from_iter(others.copied()).leak();
         let mut roots = RootCertStore::empty();
         let authority = certificates::der(&cluster_file("ca.crt"));
@@ -74,9 +76,10 @@ impl Server {
     }
 
     fn verifying(role: Role, verifier: Arc<dyn ClientCertVerifier>) -> Self {
-        let own = certificates::serving(&["127.0.0.1"]);
-        let chain = vec![CertificateDer::from_pem_slice(own.certificate_pem.as_bytes()).unwrap()];
-        let key = PrivateKeyDer::from_pem_slice(own.key_pem.as_bytes()).unwrap();
+        let serving = certificates::serving(&["127.0.0.1"]);
+        let chain =
+            vec![CertificateDer::from_pem_slice(serving.certificate_pem.as_bytes()).unwrap()];
+        let key = PrivateKeyDer::from_pem_slice(serving.key_pem.as_bytes()).unwrap();
         let config = ServerConfig::builder_with_provider(default_provider().into())
             .with_safe_default_protocol_versions()
             .unwrap()
@@ -155,8 +158,9 @@ async fn serve(role: Role, client: &mut dyn Duplex, seen: &Seen) -> io::Result<(
             client.read_to_end(&mut Vec::new()).await.map(drop)
         }
         Role::Redirect(url) => {
-            let reply =
-                format!("HTTP/1.1 302 Found\r\nlocation: {url}\r\ncontent-length: 0\r\n\r\n");
+            let reply = format!(
+                "HTTP/1.1 302 Found\r\nlocation: {url}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
+            );
             client.write_all(reply.as_bytes()).await
         }
         Role::ProxyWithLogin if header("proxy-authorization") != Some(&login) => {

@@ -1,5 +1,8 @@
-//! kube's client on sockets of our own. Its ready-made stack cannot tell whether the server asked
-//! for a certificate, gives a SOCKS proxy no password, and sends plain HTTP through a CONNECT.
+//! kube's client on top of our connector, which records what each TLS handshake showed.
+//!
+//! To explain a failed login, csrprobe must know whether the server asked for a certificate and
+//! whether ours was sent, and kube's connector does not tell. It also gives a SOCKS proxy no
+//! password, and tunnels plain HTTP with CONNECT where kubectl has the proxy forward it.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -27,13 +30,13 @@ const TCP_KEEPALIVE: Duration = Duration::from_secs(30);
 pub(super) struct Pool {
     pub(super) route: Arc<Route>,
     headers: HeaderMap,
-    seen: Arc<Mutex<Seen>>,
+    observed: Arc<Mutex<Observed>>,
     client: Mutex<Option<(Option<Certificate>, kube::Client)>>,
 }
 
-/// What connecting has shown so far.
+/// What a pool's handshakes have shown so far.
 #[derive(Clone, Default)]
-pub(super) struct Seen {
+pub(super) struct Observed {
     pub(super) connections: usize,
     pub(super) asked_for_certificate: Option<bool>,
     pub(super) sent_certificate: Option<bool>,
@@ -42,12 +45,14 @@ pub(super) struct Seen {
 
 impl Pool {
     pub(super) fn new(route: Arc<Route>, mut headers: HeaderMap) -> Arc<Self> {
-        let login = route.forwarder().and_then(|it| it.authorization.clone());
-        headers.extend(login.map(|it| (PROXY_AUTHORIZATION, it)));
+        let login = route
+            .forwarding_proxy()
+            .and_then(|proxy| proxy.authorization.clone());
+        headers.extend(login.map(|login| (PROXY_AUTHORIZATION, login)));
         Arc::new(Self {
             route,
             headers,
-            seen: Arc::default(),
+            observed: Arc::default(),
             client: Mutex::default(),
         })
     }
@@ -59,30 +64,29 @@ impl Pool {
     ) -> Result<Response<Body>, SendError> {
         request.headers_mut().extend(self.headers.clone());
         let response = self.client(certificate).send(request.map(Body::from)).await;
-        let response =
-            response.map_err(|it| self.route.failure("no reply from", "the server", &it));
-        lock(&self.seen).alert = match &response {
-            Err(SendError::Tls(_, alert)) => *alert,
-            _ => None,
-        };
+        let response = response.map_err(|error| {
+            self.route
+                .classify_failure("no reply from", "the server", error.into())
+        });
+        lock(&self.observed).alert = response.as_ref().err().and_then(SendError::alert);
         response
     }
 
-    pub(super) fn seen(&self) -> Seen {
-        lock(&self.seen).clone()
+    pub(super) fn observed(&self) -> Observed {
+        lock(&self.observed).clone()
     }
 
-    /// The certificate that the last request had to offer.
+    /// The client certificate that was available to the last request.
     pub(super) fn certificate(&self) -> Option<Certificate> {
         lock(&self.client).as_ref()?.0.clone()
     }
 
-    /// When a plugin renews the certificate, sockets that showed the old one are left behind.
+    /// A socket keeps the identity of its handshake, so a renewed certificate gets a new client.
     fn client(&self, certificate: &Option<Certificate>) -> kube::Client {
         let mut client = lock(&self.client);
         let chain = certificate.as_ref().map(|certificate| &certificate.cert);
         client.take_if(|(shown, _)| shown.as_ref().map(|shown| &shown.cert) != chain);
-        let build = || match self.route.forwarder() {
+        let build = || match self.route.forwarding_proxy() {
             Some(_) => (None, self.build::<true>(None)),
             None => (
                 certificate.clone(),
@@ -93,12 +97,16 @@ impl Pool {
     }
 
     fn build<const FORWARDED: bool>(&self, certificate: Option<Certificate>) -> kube::Client {
-        let (route, seen) = (self.route.clone(), self.seen.clone());
+        let (route, observed) = (self.route.clone(), self.observed.clone());
         let connector = service_fn(move |_: Uri| {
-            let socket = connect(route.clone(), certificate.clone(), seen.clone());
-            Box::pin(async { socket.await.map(|it| Box::new(it) as Socket<FORWARDED>) })
+            let socket = connect(route.clone(), certificate.clone(), observed.clone());
+            Box::pin(async {
+                socket
+                    .await
+                    .map(|socket| Box::new(socket) as Socket<FORWARDED>)
+            })
         });
-        // hyper moves a request to another socket only if none of it was written, which is no retry.
+        // hyper resends a request on another socket only if none of it was written, which is safe.
         let client = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
             .pool_timer(TokioTimer::new())
             .build::<_, Body>(connector);
@@ -110,7 +118,7 @@ impl Pool {
 async fn connect(
     route: Arc<Route>,
     certificate: Option<Certificate>,
-    seen: Arc<Mutex<Seen>>,
+    observed: Arc<Mutex<Observed>>,
 ) -> Result<Socket, SendError> {
     let offer = Arc::new(Offer {
         certificate,
@@ -128,26 +136,26 @@ async fn connect(
                 None => ("cannot connect to", "the server"),
             };
             let socket = dial(&route).await;
-            socket.map_err(|error| route.failure(stage, peer, &*error))
+            socket.map_err(|error| route.classify_failure(stage, peer, error))
         }
     });
     let socket = HttpsConnector::new(dial, tls, false, name).call(route.server.origin.clone());
     let socket = tokio::time::timeout(CONNECT_DEADLINE, socket).await;
-    let socket = socket.map_err(|_| {
-        let through = route.proxy.as_ref().map_or("", |_| " through the proxy");
-        let late = format!("timed out after {} s", CONNECT_DEADLINE.as_secs());
-        SendError::Transport(format!("cannot connect to the server{through}: {late}"))
+    let socket = socket.map_err(|_| SendError::ConnectTimeout {
+        through_proxy: route.proxy.is_some(),
+        deadline: CONNECT_DEADLINE,
     })?;
 
-    let mut seen = lock(&seen);
+    let mut observed = lock(&observed);
     let request = offer.request.get().copied();
+    // A handshake that failed before any CertificateRequest says nothing about whether one would come.
     if socket.is_ok() && route.server.is_tls() || request.is_some() {
-        seen.asked_for_certificate = Some(request.is_some());
-        seen.sent_certificate = request.flatten();
+        observed.asked_for_certificate = Some(request.is_some());
+        observed.sent_certificate = request.flatten();
     }
     let socket =
-        socket.map_err(|error| route.failure("cannot connect to", "the server", &*error))?;
-    seen.connections += 1;
+        socket.map_err(|error| route.classify_failure("cannot connect to", "the server", error))?;
+    observed.connections += 1;
     Ok(Box::new(socket))
 }
 
@@ -184,7 +192,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// On a `FORWARDED` socket, hyper writes each request's whole URL.
+/// A `FORWARDED` socket leads to a proxy that forwards plain HTTP, so hyper must write each
+/// request's whole URL on it instead of only the path.
 type Socket<const FORWARDED: bool = false> = Box<dyn Stream<FORWARDED>>;
 
 trait Stream<const FORWARDED: bool>: Read + Write + Send + Unpin {}
