@@ -3,6 +3,7 @@
 //! with the real kubectl.
 
 mod files;
+mod kube_gaps;
 mod routes;
 mod users;
 
@@ -79,9 +80,10 @@ async fn kubectl_is_the_same_user_in_every_form() {
             .await
             .unwrap()
             .unwrap();
-        let theirs = match output.status.success() {
-            true => describe(&output.stdout),
-            false => String::from_utf8_lossy(&output.stderr).into_owned(),
+        let theirs = if output.status.success() {
+            describe(&output.stdout)
+        } else {
+            String::from_utf8_lossy(&output.stderr).into_owned()
         };
         if ours != theirs {
             differences.push(format!("{name}: we are {ours}, kubectl is {theirs}"));
