@@ -33,22 +33,22 @@ pub(super) struct Args {
 
 pub(super) async fn main(args: Args) -> Done {
     let targets = args.contexts.targets()?;
-    let (mut status, mut doomed) = (Status::Passed, Vec::new());
+    let (mut status, mut to_delete) = (Status::Passed, Vec::new());
     let mut fail = |failure: Failure| {
         note(&format!("error: {}", failure.message()));
         status = Status::Unknown;
     };
     for target in &targets {
         match list(target, &args).await {
-            Ok(found) => doomed.extend(found.filter(|(_, leftovers)| !leftovers.is_empty())),
+            Ok(found) => to_delete.extend(found.filter(|(_, leftovers)| !leftovers.is_empty())),
             Err(failure) => fail(failure),
         }
     }
-    if doomed.is_empty() {
+    if to_delete.is_empty() {
         return Ok(status);
     }
 
-    let total: usize = doomed.iter().map(|(_, leftovers)| leftovers.len()).sum();
+    let total: usize = to_delete.iter().map(|(_, leftovers)| leftovers.len()).sum();
     confirm(
         &format!("Delete {}?", count(total, "object")),
         args.yes,
@@ -56,7 +56,7 @@ pub(super) async fn main(args: Args) -> Done {
     )
     .await?;
     let mut deleted = total;
-    for (client, leftovers) in &doomed {
+    for (client, leftovers) in &to_delete {
         let remaining = leftover::delete(client, leftovers).await;
         deleted -= remaining.count;
         if let Some(fault) = &remaining.fault {
@@ -99,7 +99,7 @@ async fn list(target: &Target, args: &Args) -> Result<Option<(Client, Vec<Object
         target.name,
         client.connection().server()
     )) + "\n";
-    let mut doomed = Vec::new();
+    let mut to_delete = Vec::new();
     for (run, leftovers) in runs {
         let newest = leftovers.iter().filter_map(Object::created).max();
         let age = newest.map_or(0, |newest| {
@@ -108,22 +108,23 @@ async fn list(target: &Target, args: &Args) -> Result<Option<(Client, Vec<Object
         let is_old = args
             .older_than
             .is_none_or(|least| age.unsigned_abs() >= least.as_secs());
-        let fate = if is_old { "" } else { ", kept" };
+        let kept = if is_old { "" } else { ", kept" };
         text += &format!(
-            "  run {}: {}, {} old{fate}\n",
+            "  run {}: {}, {} old{kept}\n",
             one_line(&run),
             count(leftovers.len(), "object"),
             span(age)
         );
-        doomed.extend(leftovers.into_iter().filter(|_| is_old));
+        to_delete.extend(leftovers.into_iter().filter(|_| is_old));
     }
-    // A full disk does not stop the cleanup. The last line's failure is reported.
+    // A failure to print, as on a full disk, must not stop the cleanup. The list goes to stderr
+    // instead, and the failure is reported when the final count cannot be printed either.
     match print(&text) {
-        Err(failure) if doomed.is_empty() => return Err(failure),
+        Err(failure) if to_delete.is_empty() => return Err(failure),
         Err(_) => note(text.trim_end()),
         Ok(()) => {}
     }
-    Ok(Some((client, doomed)))
+    Ok(Some((client, to_delete)))
 }
 
 /// It goes into a label selector, where any other character could widen the selection.

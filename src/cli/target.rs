@@ -1,4 +1,4 @@
-//! The clusters that a command is aimed at: their flags, their names, and starting them.
+//! The clusters that a command works on: their flags, their names, and starting them.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -72,7 +72,7 @@ pub(super) struct Target {
 }
 
 pub(super) enum Cluster {
-    /// One of several contexts that cannot be used fails alone.
+    /// This holds an error if the context cannot be used, so that the other targets still run.
     Existing(Result<Connection, Failure>),
     Throwaway(Arc<dyn Launcher>),
 }
@@ -86,7 +86,8 @@ impl Target {
         }
     }
 
-    /// Each of `words` that is given goes into the name, and each of `flags` after `--{flag}`.
+    /// For example, `local` with the word `1.34` and the flag `1.34` is named `local-1.34`, and is
+    /// chosen by `--local 1.34`.
     fn throwaway(
         flag: &str,
         words: &[Option<&str>],
@@ -97,7 +98,11 @@ impl Target {
             .into_iter()
             .chain(words.iter().flatten().copied())
             .collect();
-        let flags: String = flags.iter().flatten().map(|it| format!(" {it}")).collect();
+        let flags: String = flags
+            .iter()
+            .flatten()
+            .map(|flag| format!(" {flag}"))
+            .collect();
         Self {
             name: words.join("-"),
             flags: format!(" --{flag}{flags}"),
@@ -112,8 +117,8 @@ impl ContextArgs {
         self.targets_beside(0)
     }
 
-    /// A name that the kubeconfig lacks is a slip of the user's, and stops everything. So does a
-    /// context that cannot be used, if it is the only target.
+    /// `others` is the number of throwaway targets. A context that the kubeconfig lacks is a usage
+    /// error. So is one that cannot be used, unless there are other targets to go on with.
     fn targets_beside(&self, others: usize) -> Result<Vec<Target>, Failure> {
         let kubeconfig = self.kubeconfig.as_deref();
         if self.context.is_empty() && !self.all_contexts {
@@ -146,10 +151,11 @@ impl ContextArgs {
 
     fn target(&self, name: String, connection: Result<Connection, Failure>) -> Target {
         let file = path_flag("kubeconfig", &self.kubeconfig).map(|flag| format!(" {flag}"));
-        // Named even if it is the current one, which may be another by the time a command is pasted.
-        let is_pods_own = name == "in-cluster" && !self.is_given();
+        // Even the current context is named, because it may have changed by the time that someone
+        // pastes a command. A pod's service account has no context to name.
+        let is_service_account = name == "in-cluster" && !self.is_given();
         let joint = if name.starts_with('-') { '=' } else { ' ' };
-        let context = (!is_pods_own).then(|| format!(" --context{joint}{}", quoted(&name)));
+        let context = (!is_service_account).then(|| format!(" --context{joint}{}", quoted(&name)));
         let flags = file.into_iter().chain(context).collect();
         Target {
             name,
@@ -171,12 +177,12 @@ impl TargetArgs {
 
     /// Without a flag, the current context.
     pub(super) fn targets(&self) -> Result<Vec<Target>, Failure> {
-        let mut targets = match self.contexts.is_given() || !self.is_given() {
-            true => self
+        let mut targets = Vec::new();
+        if self.contexts.is_given() || !self.is_given() {
+            targets = self
                 .contexts
-                .targets_beside(self.local.len() + self.kind.len())?,
-            false => Vec::new(),
-        };
+                .targets_beside(self.local.len() + self.kind.len())?;
+        }
         for version in &self.local {
             targets.push(self.local(Some(version.as_str()).filter(|version| *version != DEFAULT))?);
         }
@@ -230,14 +236,16 @@ impl TargetArgs {
             image.map(quoted),
             path_flag("kind-config", &self.kind_config),
         ];
-        let builder = image
-            .iter()
-            .fold(KindCluster::builder(), |it, image| it.image(*image));
-        let builder = self
-            .kind_config
-            .iter()
-            .fold(builder, |it, path| it.config(path));
-        let builder = if self.keep { builder.keep() } else { builder };
+        let mut builder = KindCluster::builder();
+        if let Some(image) = image {
+            builder = builder.image(image);
+        }
+        if let Some(path) = &self.kind_config {
+            builder = builder.config(path);
+        }
+        if self.keep {
+            builder = builder.keep();
+        }
         Target::throwaway("kind", &[tag], &flags, builder)
     }
 }
@@ -254,16 +262,21 @@ pub(super) fn local_builder(
     simulation: Option<Simulation>,
     bin_dir: Option<PathBuf>,
 ) -> Result<LocalBuilder, Failure> {
-    let builder = what
-        .into_iter()
-        .try_fold(LocalCluster::builder(), LocalBuilder::named)?;
-    let builder = simulation.into_iter().fold(builder, LocalBuilder::simulate);
-    let builder = bin_dir.into_iter().fold(builder, LocalBuilder::bin_dir);
+    let mut builder = LocalCluster::builder();
+    if let Some(what) = what {
+        builder = builder.named(what)?;
+    }
+    if let Some(simulation) = simulation {
+        builder = builder.simulate(simulation);
+    }
+    if let Some(dir) = bin_dir {
+        builder = builder.bin_dir(dir);
+    }
     builder.check()?;
     Ok(builder)
 }
 
-/// Starts a throwaway cluster, and tells of it in lines that start with `prefix`.
+/// Starts a throwaway cluster, and reports its progress in lines that start with `prefix`.
 pub(super) async fn launch(
     launcher: Arc<dyn Launcher>,
     prefix: &str,

@@ -7,16 +7,26 @@ use std::time::{Duration, Instant};
 use tokio::runtime::{Builder, Handle, Runtime};
 
 use super::error::{Context, Error};
-use super::observer::POLL;
+use super::launcher::POLL;
 use crate::cluster::connection::Connection;
 use crate::cluster::{ApiError, Client, Limits};
-use crate::model::words::with_causes;
 
 /// How long one step of a start may take. Many clusters may be starting on few cores.
 pub(super) const PATIENCE: Duration = Duration::from_secs(240);
 
 /// Whether what was awaited has happened.
 pub(super) type Attempt = Result<bool, ApiError>;
+
+/// Why the last attempt of a wait did not succeed.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum NotYet {
+    #[error("it has not happened")]
+    NotHappened,
+    #[error(transparent)]
+    NoClient(Error),
+    #[error(transparent)]
+    CallFailed(ApiError),
+}
 
 /// Runs tasks until it is dropped.
 pub(super) struct Background {
@@ -49,7 +59,7 @@ impl Background {
         receiver
     }
 
-    /// Makes something that must belong to this runtime.
+    /// Calls `make` inside this runtime, for things such as sockets that belong to a runtime.
     pub(super) fn within<T>(&self, make: impl FnOnce() -> T) -> T {
         let _entered = self.handle.enter();
         make()
@@ -63,12 +73,12 @@ impl Background {
         patience: Duration,
         check: impl Fn() -> Result<(), Error>,
         attempt: impl Fn(Client) -> F,
-    ) -> Result<Result<(), String>, Error> {
+    ) -> Result<Result<(), NotYet>, Error> {
         let begin = || {
             let attempt = self.within(|| client(kubeconfig)).map(&attempt);
             self.spawn(async move {
-                let attempt = attempt.map_err(|error| with_causes(&error))?;
-                attempt.await.map_err(|error| with_causes(&error))
+                let attempt = attempt.map_err(NotYet::NoClient)?;
+                attempt.await.map_err(NotYet::CallFailed)
             })
         };
         let deadline = Instant::now() + patience;
@@ -77,14 +87,14 @@ impl Background {
             check()?;
             last = Some(match pending.recv_timeout(POLL) {
                 Ok(Ok(true)) => return Ok(Ok(())),
-                Ok(Ok(false)) | Err(RecvTimeoutError::Disconnected) => "it has not happened".into(),
+                Ok(Ok(false)) | Err(RecvTimeoutError::Disconnected) => NotYet::NotHappened,
                 Ok(Err(fault)) => fault,
                 Err(RecvTimeoutError::Timeout) => continue,
             });
             std::thread::sleep(3 * POLL);
             pending = begin();
         }
-        Ok(Err(last.unwrap_or_default()))
+        Ok(Err(last.unwrap_or(NotYet::NotHappened)))
     }
 }
 
@@ -97,7 +107,7 @@ impl Drop for Background {
     }
 }
 
-/// A client for a cluster of our own, which needs no sparing. Call it inside a runtime.
+/// A client for a throwaway cluster, which needs no low rate limit. Call it inside a runtime.
 pub(super) fn client(kubeconfig: &Path) -> Result<Client, Error> {
     let connection = Connection::open(Some(kubeconfig), None).cannot("read the kubeconfig")?;
     let limits = Limits {

@@ -1,4 +1,4 @@
-//! Why a throwaway cluster could not be had.
+//! Why a throwaway cluster could not be started or controlled.
 
 use std::path::PathBuf;
 use std::process::ExitStatus;
@@ -60,7 +60,7 @@ pub enum Error {
         simulation: Simulation,
         /// The oldest version that can do it.
         needs: String,
-        /// The version at hand.
+        /// The version that was found.
         version: String,
     },
 
@@ -149,27 +149,8 @@ impl Error {
     }
 }
 
-impl std::str::FromStr for Simulation {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        let found = Self::ALL.iter().find(|it| it.to_string() == name);
-        (found.copied()).ok_or_else(|| Error::UnknownSimulation(name.into()))
-    }
-}
-
-impl std::str::FromStr for Distribution {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        let mut all = Self::ALL.iter().copied();
-        let found = all.find(|it| it.to_string().eq_ignore_ascii_case(name));
-        found.ok_or_else(|| Error::UnknownDistribution(name.into()))
-    }
-}
-
-fn listed(all: &[impl ToString]) -> String {
-    let names: Vec<_> = all.iter().map(ToString::to_string).collect();
+fn listed(choices: &[impl ToString]) -> String {
+    let names: Vec<_> = choices.iter().map(ToString::to_string).collect();
     names.join(", ")
 }
 

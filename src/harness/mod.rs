@@ -15,23 +15,51 @@
 //! ```
 
 mod background;
-mod distribution;
 mod error;
 mod kind;
 mod launcher;
 mod local;
-mod observer;
 mod process;
 mod programs;
 mod simulation;
 #[cfg(test)]
-mod testing;
+mod test_support;
 
-pub use distribution::Distribution;
 pub use error::Error;
 pub use kind::{KindBuilder, KindCluster};
-pub(crate) use launcher::{Launcher, Throwaway};
+pub use launcher::Event;
+pub(crate) use launcher::{Launcher, Observer, Throwaway};
 pub use local::{LocalBuilder, LocalCluster};
-pub use observer::Event;
-pub(crate) use observer::Observer;
 pub use simulation::Simulation;
+
+/// Whose code sets up a [`LocalCluster`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum Distribution {
+    /// `upstream`: Kubernetes' own programs, with csrprobe's certificates and flags.
+    #[default]
+    Upstream,
+    /// `kubeadm`: the same programs, with the certificates, flags and roles that kubeadm writes.
+    Kubeadm,
+    /// `k3s`: `k3s server`, without its agent.
+    K3s,
+    /// `k0s`: `k0s controller`, without a worker. It needs root, and a second one waits for
+    /// the first to end.
+    K0s,
+}
+
+impl Distribution {
+    /// Every distribution.
+    pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+}
+
+impl std::str::FromStr for Distribution {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let is_named = |distribution: &Self| distribution.to_string().eq_ignore_ascii_case(name);
+        let found = Self::ALL.iter().copied().find(is_named);
+        found.ok_or_else(|| Error::UnknownDistribution(name.into()))
+    }
+}

@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 use tempfile::TempDir;
 
 use super::error::{Context, Error};
-use super::observer::{Observer, POLL};
+use super::launcher::{Observer, POLL};
 
 /// Runs a command to its end and returns its stdout and stderr, interleaved.
 pub(super) fn run(command: &mut Command, observer: &Observer) -> Result<String, Error> {
@@ -178,7 +178,7 @@ impl Process {
         }
     }
 
-    /// Stops the program in its tracks, or lets it go on.
+    /// Freezes the program with SIGSTOP, or lets it go on.
     pub(super) fn set_paused(&mut self, paused: bool) -> Result<(), Error> {
         self.check_running()?;
         os::set_paused(&self.child, paused).cannot(format!("signal {}", self.name))
@@ -205,7 +205,8 @@ fn kill(child: &mut Child) {
     }
 }
 
-/// A program that was just written is busy while another thread's new child still has it open.
+/// Retries while the program's file is busy. If one thread has just written the file and another
+/// has forked meanwhile, the forked child holds it open until it calls exec.
 fn spawn_when_free(command: &mut Command) -> io::Result<Child> {
     for _ in 0..200 {
         match command.spawn() {
@@ -216,8 +217,8 @@ fn spawn_when_free(command: &mut Command) -> io::Result<Child> {
     command.spawn()
 }
 
-/// The last lines, indented, after the first and last errors that a usage text or a stack trace
-/// has buried.
+/// The last ten lines of a log, indented. A usage text or a stack trace often follows the real
+/// error, so the first and last error lines from further up are shown before them.
 fn log_end(log: &str) -> String {
     let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).collect();
     let (earlier, last) = lines.split_at(lines.len().saturating_sub(10));
@@ -234,9 +235,14 @@ fn log_end(log: &str) -> String {
         starts.iter().any(|start| line.starts_with(start))
     };
     let mut fatal = earlier.iter().filter(is_fatal);
-    let buried = [fatal.next(), fatal.next_back()];
-    let buried = buried.into_iter().flatten().flat_map(|line| [line, &"..."]);
-    let shown = buried.chain(last).map(|line| format!("    {line:.500}"));
+    let earlier_errors = [fatal.next(), fatal.next_back()];
+    let earlier_errors = earlier_errors
+        .into_iter()
+        .flatten()
+        .flat_map(|line| [line, &"..."]);
+    let shown = earlier_errors
+        .chain(last)
+        .map(|line| format!("    {line:.500}"));
     shown.collect::<Vec<_>>().join("\n")
 }
 

@@ -1,4 +1,4 @@
-//! What the harness's tests share: a small client for their clusters, and a parent to kill.
+//! What the harness's tests share: a small client for their clusters, and a process to kill.
 
 #[cfg(unix)]
 use std::process::{Child, Command, Stdio};
@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::LocalCluster;
-use super::observer::POLL;
+use super::launcher::POLL;
 use crate::cluster::connection::Identity;
 use crate::cluster::{self, ApiError};
 use crate::pki::authority::testing::{Summary, client_of};
@@ -35,7 +35,7 @@ pub(super) const NODE: Subject = Subject {
     group: Some("system:nodes"),
 };
 
-/// A named version needs no word from the release site.
+/// Naming a version keeps the tests from asking the release site for the newest.
 pub(super) fn plane() -> super::LocalBuilder {
     LocalCluster::builder().version("1.34")
 }

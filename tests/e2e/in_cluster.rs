@@ -83,14 +83,14 @@ fn the_job_is_admitted_runs_as_its_account_and_logs_its_report() {
 #[test]
 fn the_monitor_only_reads_and_fails_for_a_stuck_request() {
     let scene = Scene::new(plane().start().unwrap());
-    let (api, mut all) = (&scene.admin, objects("monitor"));
-    for object in &all {
+    let (api, mut manifests) = (&scene.admin, objects("monitor"));
+    for object in &manifests {
         create(api, object).unwrap();
         let rules = object["rules"].as_array().into_iter().flatten();
         let mut verbs = rules.flat_map(|rule| rule["verbs"].as_array().unwrap());
         assert!(verbs.all(|verb| verb == "get" || verb == "list"));
     }
-    let mut spec = all[4]["spec"]["jobTemplate"]["spec"]["template"]["spec"].take();
+    let mut spec = manifests[4]["spec"]["jobTemplate"]["spec"]["template"]["spec"].take();
     let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}, "spec": spec});
     let pods = PODS.replace("csrprobe", "csrprobe-monitor");
     eventually(|| api.call("POST", &pods, &pod).ok());

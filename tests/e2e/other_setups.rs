@@ -1,4 +1,4 @@
-//! Healthy clusters that are set up otherwise than a local control plane.
+//! Healthy clusters that are set up differently from a local control plane.
 
 use csrprobe::harness::Simulation;
 use serde_json::{Value, json};

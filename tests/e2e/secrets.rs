@@ -12,7 +12,7 @@ use crate::support::{Desk, Ran, USER, result};
 
 /// Retitles the window, clears the screen in two spellings, and reverses the text.
 const STEERING: &str = "\x1b]0;title\x07\x1b[2J\u{9b}2J\u{202e}\r";
-/// What a plugin writes to stderr is for the user to read, and for no file.
+/// A plugin's stderr must reach the user's terminal, and no file that csrprobe writes.
 const DEVICE_CODE: &str = "enter-the-code-ABCD";
 
 #[test]
@@ -98,7 +98,7 @@ fn nor_does_a_plugin_that_fails_or_a_kubeconfig_that_is_broken() {
     assert_clean(&desk.run_on(&broken, "run --yes").exits(2));
 }
 
-/// Puts an echo in every place where a run takes a server's words.
+/// Makes the server repeat secrets in every message that a run records.
 fn echo_everywhere(call: &Call) -> Fault {
     let (words, signer) = (echo(call), call.json()["spec"]["signerName"].clone());
     let usages = call.json()["spec"]["usages"].to_string();

@@ -37,7 +37,7 @@ impl Kind {
         Self(desk)
     }
 
-    /// A PATH on which this is the kind.
+    /// A PATH on which `kind` is this script.
     pub fn search_path(&self) -> String {
         format!("{}:{SYSTEM_PATH}", self.0.path("bin").display())
     }
@@ -53,12 +53,12 @@ impl Kind {
     }
 }
 
-/// The code with which [`Kind`] hands out a control plane.
+/// The shell code with which [`Kind`] hands out a control plane.
 pub fn hand_out(kubeconfig: &Path) -> String {
     format!("cp '{}' \"$KUBECONFIG\"", kubeconfig.display())
 }
 
-/// The code with which [`Kind`] fails as the real one does.
+/// The shell code with which [`Kind`] fails as the real one does.
 pub const NO_SUCH_IMAGE: &str =
     "echo 'ERROR: failed to create cluster: failed to pull image' >&2; exit 1";
 

@@ -3,16 +3,21 @@
 use crate::model::words::{count, one_line};
 use crate::report::RunFacts;
 
-/// `cleanup` is the command for this run.
+/// What to tell the user if a run left objects behind. `cleanup` is the command that removes them.
 pub(crate) fn left_behind(run: &RunFacts, cleanup: &str) -> Option<String> {
     let objects = count(run.left_behind, "object");
-    (run.left_behind > 0).then(|| match run.finalizers.is_empty() {
-        true => format!("{objects} could not be deleted. To remove them: {cleanup}"),
-        false => format!(
-            "{objects} could not be deleted: {}\nTo check: {cleanup}",
-            held_by(&run.finalizers)
-        ),
-    })
+    if run.left_behind == 0 {
+        None
+    } else if run.finalizers.is_empty() {
+        Some(format!(
+            "{objects} could not be deleted. To remove them: {cleanup}"
+        ))
+    } else {
+        let reason = held_by(&run.finalizers);
+        Some(format!(
+            "{objects} could not be deleted: {reason}\nTo check: {cleanup}"
+        ))
+    }
 }
 
 pub(super) fn held_by<'a>(finalizers: impl IntoIterator<Item = &'a String>) -> String {

@@ -9,8 +9,8 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 use super::*;
-use crate::harness::testing::{Victim, eventually, plane};
-use crate::harness::{Error, Observer, Simulation};
+use crate::harness::Simulation;
+use crate::harness::test_support::{Victim, eventually, plane};
 use crate::model::words::with_causes;
 
 /// Records each call, keeps a file in `nodes` for each cluster, and leaves the rest to the

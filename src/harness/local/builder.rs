@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use super::cluster::LocalCluster;
 use super::flags::Flags;
-use super::options::Options;
 use super::{k0s, k3s, kubeadm, ports, upstream};
 use crate::harness::programs::{self, Programs, Wanted};
 use crate::harness::{Distribution, Error, Event, Launcher, Observer, Simulation, Throwaway};
@@ -21,7 +20,23 @@ const OLDEST_DISTRIBUTION: Minor = Minor(30);
 /// Options for a [`LocalCluster`]. Without any, it is healthy and set up like kubeadm's.
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct LocalBuilder(Options);
+pub struct LocalBuilder {
+    options: Options,
+}
+
+/// What the caller has chosen. The builder's method of the same name documents each field.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Options {
+    pub(super) distribution: Distribution,
+    pub(super) version: Option<String>,
+    pub(super) bin_dir: Option<PathBuf>,
+    pub(super) simulation: Option<Simulation>,
+    pub(super) stock_rate_limits: bool,
+    pub(super) certificate_lifetime: Option<Duration>,
+    pub(super) apiserver_args: Vec<String>,
+    pub(super) controller_manager_args: Vec<String>,
+    pub(super) observer: Observer,
+}
 
 impl LocalCluster {
     /// Begins with the options for a healthy control plane.
@@ -31,10 +46,10 @@ impl LocalCluster {
 }
 
 impl LocalBuilder {
-    /// Lets a distribution's own program set the control plane up. It is taken from PATH if it is
-    /// of the [`version`](Self::version) there, and otherwise found as upstream's programs are.
+    /// Lets a distribution's own program set the control plane up. The one on PATH is used if it
+    /// has the wanted [`version`](Self::version). Otherwise it is found as upstream's programs are.
     pub fn distribution(mut self, distribution: Distribution) -> Self {
-        self.0.distribution = distribution;
+        self.options.distribution = distribution;
         self
     }
 
@@ -53,34 +68,34 @@ impl LocalBuilder {
     }
 
     /// Chooses the Kubernetes version: `1.34.3`, `v1.34.3`, or `1.34` for the newest patch of
-    /// the first source that has one. The default is the newest minor to be had.
+    /// the first source that has one. The default is the newest minor that is available.
     pub fn version(mut self, version: impl Into<String>) -> Self {
-        self.0.version = Some(version.into());
+        self.options.version = Some(version.into());
         self
     }
 
-    /// Takes etcd, kube-apiserver and kube-controller-manager from this folder alone; for k3s and
-    /// k0s, their own program instead, and for kubeadm, that too.
+    /// Takes etcd, kube-apiserver and kube-controller-manager from this folder alone. For kubeadm
+    /// it must also hold `kubeadm`. For k3s and k0s it need hold only `k3s` or `k0s`.
     pub fn bin_dir(mut self, dir: impl Into<PathBuf>) -> Self {
-        self.0.bin_dir = Some(dir.into());
+        self.options.bin_dir = Some(dir.into());
         self
     }
 
     /// Arranges the control plane to fail in a known way.
     pub fn simulate(mut self, simulation: Simulation) -> Self {
-        self.0.simulation = Some(simulation);
+        self.options.simulation = Some(simulation);
         self
     }
 
     /// Keeps the controller manager's own limit of 20 requests a second, instead of 1,000.
     pub fn stock_rate_limits(mut self) -> Self {
-        self.0.stock_rate_limits = true;
+        self.options.stock_rate_limits = true;
         self
     }
 
     /// Makes certificates expire at most this long after they are issued. Seconds will do.
     pub fn certificate_lifetime(mut self, lifetime: Duration) -> Self {
-        self.0.certificate_lifetime = Some(lifetime);
+        self.options.certificate_lifetime = Some(lifetime);
         self
     }
 
@@ -89,25 +104,25 @@ impl LocalBuilder {
     /// It replaces the default flag of that name, and `--name=` removes it. `{dir}` stands for
     /// [`LocalCluster::dir`], which is also the working directory.
     pub fn apiserver_arg(mut self, flag: impl Into<String>) -> Self {
-        self.0.apiserver_args.push(flag.into());
+        self.options.apiserver_args.push(flag.into());
         self
     }
 
     /// Gives kube-controller-manager a flag, as [`apiserver_arg`](Self::apiserver_arg) does.
     pub fn controller_manager_arg(mut self, flag: impl Into<String>) -> Self {
-        self.0.controller_manager_args.push(flag.into());
+        self.options.controller_manager_args.push(flag.into());
         self
     }
 
     /// Reports progress, on the thread that calls [`start`](Self::start).
     pub fn on_event(mut self, on_event: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        self.0.observer.on_event = Arc::new(on_event);
+        self.options.observer.on_event = Arc::new(on_event);
         self
     }
 
     /// Ends any wait with [`Error::Cancelled`] soon after `cancelled` returns true.
     pub fn cancelled_by(mut self, cancelled: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        self.0.observer.cancelled = Arc::new(cancelled);
+        self.options.observer.cancelled = Arc::new(cancelled);
         self
     }
 
@@ -115,34 +130,39 @@ impl LocalBuilder {
     pub fn start(self) -> Result<LocalCluster, Error> {
         self.check()?;
         let wanted = self.wanted()?;
-        self.0.observer.check()?;
-        let options = &self.0;
+        self.options.observer.check()?;
+        let options = &self.options;
         let get = |distribution, wanted| {
             let bin_dir = options.bin_dir.as_deref();
             let found = programs::get(distribution, wanted, bin_dir, &options.observer)?;
             self.check_version(found.release.min(found.controller_manager).minor)?;
             Ok::<_, Error>(found)
         };
-        let own = get(options.distribution, wanted)?;
-        let mut all = vec![(options.distribution, own.clone())];
+        let programs = get(options.distribution, wanted)?;
+        let mut used = vec![(options.distribution, programs.clone())];
+        // kubeadm only configures upstream's programs, so those are needed too.
         if options.distribution == Distribution::Kubeadm {
-            let same = Wanted::Minor(own.release.minor);
-            let wanted = if wanted == Wanted::Any { same } else { wanted };
-            all.push((Distribution::Upstream, get(Distribution::Upstream, wanted)?));
+            let same_minor = Wanted::Minor(programs.release.minor);
+            let wanted = if wanted == Wanted::Any {
+                same_minor
+            } else {
+                wanted
+            };
+            used.push((Distribution::Upstream, get(Distribution::Upstream, wanted)?));
         }
         let mut cluster = ports::retrying(ports::free, |port| match options.distribution {
-            Distribution::Upstream => upstream::start(options, &own, port),
-            Distribution::Kubeadm => kubeadm::start(options, &own, &all[1].1, port),
-            Distribution::K3s => k3s::start(options, &own, port),
-            Distribution::K0s => k0s::start(options, &own, port),
+            Distribution::Upstream => upstream::start(options, &programs, port),
+            Distribution::Kubeadm => kubeadm::start(options, &programs, &used[1].1, port),
+            Distribution::K3s => k3s::start(options, &programs, port),
+            Distribution::K0s => k0s::start(options, &programs, port),
         })?;
-        cluster.origin = self.origin(&all);
+        cluster.origin = self.origin(&used);
         Ok(cluster)
     }
 
-    /// The first of `programs` are the distribution's own.
+    /// What a report says about this cluster. The distribution's programs come first in `programs`.
     fn origin(&self, programs: &[(Distribution, Programs)]) -> Origin {
-        let options = &self.0;
+        let options = &self.options;
         let name = |(distribution, programs): &(Distribution, Programs)| {
             let release = programs.release;
             match (
@@ -173,7 +193,8 @@ impl LocalBuilder {
             .filter_map(|flag| flag.split('=').next())
             .chain(lifetime);
         let chosen: Vec<_> = flags.map(|flag| format!("{flag} is changed.")).collect();
-        let is_anybodys = chosen.is_empty() && programs.iter().all(|it| !it.1.are_callers);
+        let is_reproducible =
+            chosen.is_empty() && programs.iter().all(|(_, found)| !found.are_user_supplied);
         Origin {
             kind: programs[0].1.origin,
             name: programs
@@ -183,34 +204,34 @@ impl LocalBuilder {
                 .join(", with "),
             deviations: usual
                 .iter()
-                .map(|&it| it.to_owned())
+                .map(|&deviation| deviation.to_owned())
                 .chain(chosen)
                 .collect(),
-            reproduced_by: is_anybodys.then_some(ReproducedBy::Local),
+            reproduced_by: is_reproducible.then_some(ReproducedBy::Local),
         }
     }
 
     /// Finds what is wrong with the options without getting or starting anything.
     pub(crate) fn check(&self) -> Result<(), Error> {
-        if self.0.simulation.is_some() {
+        if self.options.simulation.is_some() {
             self.require_upstream("as a simulation")?;
         }
         if !cfg!(target_os = "linux") {
             self.require_upstream("anywhere but on Linux")?;
         }
         #[cfg(unix)]
-        if self.0.distribution == Distribution::K0s && !rustix::process::geteuid().is_root() {
+        if self.options.distribution == Distribution::K0s && !rustix::process::geteuid().is_root() {
             self.require_upstream("without root")?;
         }
-        Flags::check(&self.0.apiserver_args)?;
-        Flags::check(&self.0.controller_manager_args)?;
+        Flags::check(&self.options.apiserver_args)?;
+        Flags::check(&self.options.controller_manager_args)?;
         self.wanted()?
             .minor()
             .map_or(Ok(()), |minor| self.check_version(minor))
     }
 
     fn require_upstream(&self, how: &str) -> Result<(), Error> {
-        match self.0.distribution {
+        match self.options.distribution {
             Distribution::Upstream => Ok(()),
             distribution => Err(Error::Unsupported {
                 distribution,
@@ -220,7 +241,7 @@ impl LocalBuilder {
     }
 
     fn wanted(&self) -> Result<Wanted, Error> {
-        self.0
+        self.options
             .version
             .as_deref()
             .map_or(Ok(Wanted::Any), str::parse)
@@ -233,9 +254,9 @@ impl LocalBuilder {
         if minor < OLDEST {
             return Err(Error::TooOld(minor.to_string()));
         }
-        // Signers cannot be given their CAs one by one before this.
+        // Before 1.19, the controller manager cannot give each signer a CA of its own.
         let needs = Minor(19);
-        match self.0.simulation {
+        match self.options.simulation {
             Some(simulation @ Simulation::Eks) if minor < needs => Err(Error::CannotSimulate {
                 simulation,
                 needs: needs.to_string(),
@@ -249,7 +270,7 @@ impl LocalBuilder {
 impl Launcher for LocalBuilder {
     fn launch(&self, observer: Observer) -> Result<Box<dyn Throwaway>, Error> {
         let mut builder = self.clone();
-        builder.0.observer = observer;
+        builder.options.observer = observer;
         Ok(Box::new(builder.start()?))
     }
 

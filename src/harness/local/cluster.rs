@@ -7,19 +7,19 @@ use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{env, fmt};
 
-use super::options::Options;
+use super::builder::Options;
 use super::setup;
 use crate::harness::Distribution;
 use crate::harness::background::{Attempt, Background, PATIENCE, exists};
 use crate::harness::error::{Context, Error};
-use crate::harness::launcher::Throwaway;
-use crate::harness::observer::Observer;
+use crate::harness::launcher::{Observer, Throwaway};
 use crate::harness::process::{Folder, Group, Process};
 use crate::harness::programs::{APISERVER, CONTROLLER_MANAGER, ETCD, Release};
+use crate::model::words::with_causes;
 use crate::report::Origin;
 
-/// All that the programs see of our environment. Proxy settings, ETCD_* and a pod's KUBERNETES_*
-/// would steer them.
+/// The only variables that the programs inherit. Others, such as proxy settings, ETCD_* and a pod's
+/// KUBERNETES_*, would change what they do.
 const INHERITED: &str = "PATH HOME TMPDIR LD_LIBRARY_PATH SystemRoot GOGC";
 
 /// Real etcd, kube-apiserver and kube-controller-manager, on loopback with a throwaway CA.
@@ -28,8 +28,8 @@ const INHERITED: &str = "PATH HOME TMPDIR LD_LIBRARY_PATH SystemRoot GOGC";
 /// process, whatever its cause.
 pub struct LocalCluster {
     kubeconfig: PathBuf,
-    /// The kubeconfig of the harness's own calls.
-    pub(super) own_kubeconfig: PathBuf,
+    /// The kubeconfig with which the harness itself calls the API server.
+    pub(super) internal_kubeconfig: PathBuf,
     pub(super) server: String,
     version: String,
     distribution: Distribution,
@@ -40,8 +40,8 @@ pub struct LocalCluster {
     group: Group,
     processes: Mutex<BTreeMap<&'static str, (Command, Process)>>,
     pub(super) folder: Folder,
-    /// Keeps out other clusters that need the same fixed port.
-    pub(super) turn: Option<UdpSocket>,
+    /// A lock that keeps out other clusters that need the same fixed ports, as k0s does.
+    pub(super) port_lock: Option<UdpSocket>,
 }
 
 impl LocalCluster {
@@ -82,7 +82,7 @@ impl LocalCluster {
     pub fn restart_apiserver(&self) -> Result<(), Error> {
         let running = self.processes().remove(APISERVER);
         let (command, process) = running
-            .ok_or(self.not_ours())
+            .ok_or(self.why_not_controllable())
             .cannot("restart the API server")?;
         drop(process);
         self.spawn(APISERVER, command)?;
@@ -94,7 +94,7 @@ impl LocalCluster {
         let folder = Folder::new()?;
         Ok(Self {
             kubeconfig: folder.path().join("kubeconfig"),
-            own_kubeconfig: folder.path().join("kubeconfig"),
+            internal_kubeconfig: folder.path().join("kubeconfig"),
             server: format!("https://127.0.0.1:{port}"),
             version: release.to_string(),
             distribution: options.distribution,
@@ -104,18 +104,18 @@ impl LocalCluster {
             group: Group::new()?,
             processes: Mutex::default(),
             folder,
-            turn: None,
+            port_lock: None,
         })
     }
 
-    /// A command that runs in the cluster's folder, apart from our environment.
+    /// A command that runs in the cluster's folder, with only the inherited variables.
     pub(super) fn command(&self, program: &Path) -> Command {
         let inherited = INHERITED
             .split(' ')
             .filter_map(|name| Some((name, env::var_os(name)?)));
         let mut command = Command::new(program);
         command.current_dir(self.dir()).env_clear();
-        // A control plane that lasts seconds is better off with memory than with collecting it.
+        // Collecting garbage less often makes the start faster, and the programs seldom run for long.
         command.env("GOGC", "300").envs(inherited);
         command
     }
@@ -152,22 +152,25 @@ impl LocalCluster {
             let mut processes = self.processes();
             (processes.values_mut()).try_for_each(|(_, process)| process.check_running())
         };
-        let waited = (self.background).wait(&self.own_kubeconfig, PATIENCE, check, attempt)?;
+        let waited = (self.background).wait(&self.internal_kubeconfig, PATIENCE, check, attempt)?;
         waited.map_err(|last| Error::NotReady {
             what: what.into(),
-            last,
+            last: with_causes(&last),
             program: program.into(),
-            log: (self.processes().get(program)).map_or_else(String::new, |it| it.1.log_end()),
+            log: (self.processes().get(program))
+                .map_or_else(String::new, |(_, process)| process.log_end()),
         })
     }
 
     fn set_signer_paused(&self, paused: bool) -> Result<(), Error> {
         let mut processes = self.processes();
-        let signer = processes.get_mut(CONTROLLER_MANAGER).ok_or(self.not_ours());
+        let signer = processes
+            .get_mut(CONTROLLER_MANAGER)
+            .ok_or(self.why_not_controllable());
         signer.cannot("signal the signer")?.1.set_paused(paused)
     }
 
-    fn not_ours(&self) -> String {
+    fn why_not_controllable(&self) -> String {
         format!("{} runs it by itself", self.distribution)
     }
 

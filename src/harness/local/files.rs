@@ -115,6 +115,7 @@ users:
     }
 }
 
+/// Turns a failure to make a key or certificate into the harness's error.
 pub(super) fn made<T>(result: Result<T, authority::Error>) -> Result<T, Error> {
     result.cannot("make the cluster's certificates")
 }

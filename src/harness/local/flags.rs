@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use super::options::Options;
+use super::builder::Options;
 use crate::harness::simulation::eks;
 use crate::harness::{Error, Simulation};
 use crate::model::Minor;
@@ -107,7 +107,7 @@ impl Flags {
         flags.overridden_by(&options.controller_manager_args)
     }
 
-    /// What keeps a distribution's API server on loopback, and the caller's own flags.
+    /// The flags that keep a distribution's API server on loopback, followed by the caller's.
     pub(super) fn apiserver_changes(options: &Options) -> Self {
         let mut flags = Self::new([
             "--bind-address=127.0.0.1",
@@ -118,8 +118,8 @@ impl Flags {
         flags
     }
 
-    /// What lets a distribution's controller manager run beside others on a busy machine, and
-    /// the caller's own choices.
+    /// The flags that let a distribution's controller manager run beside others on a busy machine,
+    /// followed by the caller's.
     pub(super) fn controller_manager_changes(options: &Options, minor: Minor) -> Self {
         let mut flags = Self::new(["--secure-port=0", "--leader-elect=false"]);
         if let Some(lifetime) = options.certificate_lifetime {
@@ -131,13 +131,15 @@ impl Flags {
         flags
     }
 
-    /// The same for a controller manager that its distribution is known to give a CA.
+    /// Adds the flags for a CA. k3s and k0s give their controller manager one by themselves, and
+    /// this tells `wait_for_controllers` to wait for a first certificate.
     pub(super) fn signing(mut self) -> Self {
         self.sign("", "ca");
         self
     }
 
-    /// With conda-forge's etcd 3.4, this feature breaks every watch without a version.
+    /// Turns off WatchList, which with conda-forge's etcd 3.4 breaks every watch that names no
+    /// resourceVersion.
     pub(super) fn for_our_etcd(mut self, minor: Minor) -> Self {
         if (Minor(32)..=Minor(34)).contains(&minor) && self.get("feature-gates").is_none() {
             self.set("feature-gates", "WatchList=false");

@@ -11,9 +11,9 @@ use std::{env, fs};
 
 use serde_json::json;
 
+use super::builder::Options;
 use super::cluster::LocalCluster;
 use super::flags::Flags;
-use super::options::Options;
 use super::{setup, upstream};
 use crate::harness::background::PATIENCE;
 use crate::harness::error::Context;
@@ -25,7 +25,7 @@ pub(super) const DEVIATIONS: &[&str] = &[
     "There is no node, scheduler, konnectivity server, join API, autopilot, Helm controller or add-on.",
 ];
 
-/// What needs nodes, listens on every address, or calls home.
+/// The components that need nodes, listen on every address, or contact k0s's servers.
 const DISABLED: &str = "autopilot,control-api,coredns,helm,konnectivity-server,kube-proxy,\
     kube-scheduler,metrics-server,network-provider,update-prober";
 
@@ -33,9 +33,9 @@ const DISABLED: &str = "autopilot,control-api,coredns,helm,konnectivity-server,k
 const ETCD: [&str; 2] = ["127.0.0.1:2379", "127.0.0.1:2380"];
 
 pub(super) fn start(options: &Options, k0s: &Programs, port: u16) -> Result<LocalCluster, Error> {
-    let turn = wait_for_turn(&options.observer)?;
+    let port_lock = lock_etcd_ports(&options.observer)?;
     let mut cluster = LocalCluster::new(options, k0s.release, port)?;
-    cluster.turn = Some(turn);
+    cluster.port_lock = Some(port_lock);
     let (dir, minor) = (&cluster.dir().to_owned(), k0s.release.minor);
     let controller_manager = Flags::controller_manager_changes(options, minor);
     let config = json!({"apiVersion": "k0s.k0sproject.io/v1beta1", "kind": "ClusterConfig", "spec": {
@@ -73,7 +73,7 @@ pub(super) fn start(options: &Options, k0s: &Programs, port: u16) -> Result<Loca
     // A k0s that was built without embedded programs takes them from PATH.
     command.env("HOME", dir).env("PATH", path_with(&k0s.dir)?);
     command.env("ETCD_UNSAFE_NO_FSYNC", "true");
-    cluster.own_kubeconfig = dir.join("k0s/pki/admin.conf");
+    cluster.internal_kubeconfig = dir.join("k0s/pki/admin.conf");
     cluster.spawn("k0s", command)?;
 
     cluster.wait("k0s", "/readyz", setup::is_ready)?;
@@ -83,21 +83,22 @@ pub(super) fn start(options: &Options, k0s: &Programs, port: u16) -> Result<Loca
         &format!("{bindings}/node-autoapprove-certificate-rotation"),
     )?;
     upstream::wait_for_controllers(&cluster, "k0s", &controller_manager.signing(), minor)?;
-    let admin = fs::read_to_string(&cluster.own_kubeconfig).cannot("read k0s's kubeconfig")?;
+    let admin = fs::read_to_string(&cluster.internal_kubeconfig).cannot("read k0s's kubeconfig")?;
     cluster.folder.write("kubeconfig", &admin)?;
     Ok(cluster)
 }
 
-/// The UDP port of the same number serves as a lock, which lasts as long as it is held.
-fn wait_for_turn(observer: &Observer) -> Result<UdpSocket, Error> {
-    let turn = bind_within(3 * PATIENCE, observer, || UdpSocket::bind(ETCD[0]))?;
+/// Waits until no other k0s uses etcd's ports. The lock is a UDP socket on the same port number,
+/// because the system releases that however its process ends.
+fn lock_etcd_ports(observer: &Observer) -> Result<UdpSocket, Error> {
+    let port_lock = bind_within(3 * PATIENCE, observer, || UdpSocket::bind(ETCD[0]))?;
     // The last holder's etcd may still be ending.
     let are_free = || {
         ETCD.iter()
-            .try_for_each(|it| TcpListener::bind(it).map(drop))
+            .try_for_each(|address| TcpListener::bind(address).map(drop))
     };
     bind_within(Duration::from_secs(10), observer, are_free)?;
-    Ok(turn)
+    Ok(port_lock)
 }
 
 fn bind_within<T>(

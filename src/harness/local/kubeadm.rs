@@ -5,9 +5,9 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use super::builder::Options;
 use super::cluster::LocalCluster;
 use super::flags::{ETCD_SOCKET, Flags};
-use super::options::Options;
 use super::{setup, upstream};
 use crate::harness::error::Context;
 use crate::harness::programs::{APISERVER, CONTROLLER_MANAGER, Programs};
@@ -36,7 +36,7 @@ pub(super) fn start(
     cluster.folder.write("kubeadm.yaml", &config)?;
     // The administrator has no rights until this other user grants them.
     let root = "super-admin.conf";
-    cluster.own_kubeconfig = cluster.dir().join(root);
+    cluster.internal_kubeconfig = cluster.dir().join(root);
 
     let phase = |args: &[&str]| {
         let mut command = cluster.command(&kubeadm.path("kubeadm"));

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::LocalCluster;
 use crate::cluster::csr::{Csr, State};
 use crate::harness::process::{Folder, Group};
-use crate::harness::testing::{Client, eventually, plane};
+use crate::harness::test_support::{Client, eventually, plane};
 use crate::model::{Api, Approval, Request, Requester};
 use crate::pki;
 use crate::suite::{Catalog, Selection};

@@ -1,4 +1,5 @@
-//! A control plane made of real programs on loopback, with one launcher a file.
+//! A control plane made of real programs on loopback. `upstream`, `kubeadm`, `k3s` and `k0s` each
+//! start one distribution, and the other modules are what they share.
 
 mod builder;
 mod cluster;
@@ -7,7 +8,6 @@ mod flags;
 mod k0s;
 mod k3s;
 mod kubeadm;
-mod options;
 mod ports;
 mod setup;
 mod upstream;

@@ -61,12 +61,13 @@ pub(super) async fn make_admins(client: Client, group: &str) -> Attempt {
     Ok(true)
 }
 
-/// What [`signs`] asks for.
+/// The PKCS#10 request with which [`signs`] tests the signer.
 pub(super) fn first_request() -> Result<String, authority::Error> {
     authority::keyless_request(&format!("system:node:{PROBE}"), Some("system:nodes"))
 }
 
-/// Takes a kubelet's client request one step on, and deletes it once it has been issued.
+/// Whether the signer has issued a certificate. The first call creates and approves a kubelet's
+/// client request, and the call that finds it issued deletes it.
 pub(super) async fn signs(client: Client, request_pem: String) -> Attempt {
     // Calling v1beta1 where v1 is served would show up in the deprecation metrics.
     let group: Value = match client.get("/apis/certificates.k8s.io").await {

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use super::options::Options;
+use super::builder::Options;
 use super::{ports, upstream};
 use crate::harness::programs::get;
-use crate::harness::testing::{CLIENT, Client, KUBELET_CLIENT, NODE, USER, issued, plane};
+use crate::harness::test_support::{CLIENT, Client, KUBELET_CLIENT, NODE, USER, issued, plane};
 use crate::harness::{Distribution, Error, Event, Observer, Simulation};
 
 /// The processes whose command line mentions `dir`: three programs and the folder's watchdog.
@@ -80,7 +80,7 @@ async fn a_healthy_cluster_signs_pauses_restarts_and_leaves_nothing() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_killed_parent_leaves_nothing() {
-    use crate::harness::testing::{Victim, eventually, plane};
+    use crate::harness::test_support::{Victim, eventually, plane};
 
     if let Some(link) = Victim::role() {
         let cluster = plane().start().unwrap();

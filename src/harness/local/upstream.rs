@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use super::builder::Options;
 use super::cluster::LocalCluster;
 use super::files::{Files, LOOPBACK, made};
 use super::flags::{ETCD_SOCKET, Flags};
-use super::options::Options;
 use super::setup;
 use crate::harness::programs::{APISERVER, CONTROLLER_MANAGER, ETCD, Programs};
 use crate::harness::simulation::{eks, proxy};
@@ -23,7 +23,9 @@ pub(super) fn start(
     port: u16,
 ) -> Result<LocalCluster, Error> {
     let apiserver = Flags::apiserver(options, programs.release.minor, port);
-    let chosen_port = apiserver.get("secure-port").and_then(|it| it.parse().ok());
+    let chosen_port = apiserver
+        .get("secure-port")
+        .and_then(|port| port.parse().ok());
     let port = chosen_port.unwrap_or(port);
     let mut cluster = LocalCluster::new(options, programs.release, port)?;
     let ca = Arc::new(made(Authority::new(Signals::OUR_CA))?);
@@ -32,7 +34,7 @@ pub(super) fn start(
         ca: &ca,
     };
     files.write_pki(options.simulation)?;
-    cluster.own_kubeconfig = files.write_internal_kubeconfig(&cluster.server)?;
+    cluster.internal_kubeconfig = files.write_internal_kubeconfig(&cluster.server)?;
     if options.simulation == Some(Simulation::TlsProxy) {
         let port = proxy::start(&cluster.background, port, &ca, &made(ca.server(LOOPBACK))?)?;
         cluster.server = format!("https://127.0.0.1:{port}");
@@ -51,7 +53,8 @@ pub(super) fn start(
     let flags = Flags::controller_manager(options, minor);
     spawn(&cluster, programs, CONTROLLER_MANAGER, &flags)?;
     if options.simulation == Some(Simulation::Eks) {
-        let client = (cluster.background).within(|| background::client(&cluster.own_kubeconfig))?;
+        let client =
+            (cluster.background).within(|| background::client(&cluster.internal_kubeconfig))?;
         let longest = eks::longest_lifetime(options.certificate_lifetime);
         cluster.background.spawn(eks::serve(client, ca, longest));
     }
@@ -78,7 +81,8 @@ pub(super) fn spawn(
     cluster.spawn(program, command)
 }
 
-/// Waits for the work of a controller manager in `program`, as far as its flags make it possible.
+/// Waits until each controller that `flags` enable has done its first work. `program` is the one
+/// whose log is shown if that takes too long.
 pub(super) fn wait_for_controllers(
     cluster: &LocalCluster,
     program: &str,

@@ -13,42 +13,47 @@ use super::folder::{missing, names};
 use super::{Programs, Release, Wanted};
 use crate::harness::Distribution;
 use crate::harness::error::{Context, Error};
-use crate::harness::observer::{Event, Observer};
+use crate::harness::launcher::{Event, Observer};
 use crate::report::OriginKind;
 
 const STAGING: &str = "partial-";
 
-/// The file in a release's folder that says how its programs were had.
+/// The file in a release's folder that says where its programs came from.
 const ORIGIN: &str = "origin";
 
-/// The file that names the release taken when none is named, and how long that choice holds.
-const DEFAULT: (&str, Duration) = ("default", Duration::from_hours(24));
+/// The file that names the release to use when the caller names none.
+const DEFAULT: &str = "default";
+/// How long that file is believed before the release site is asked again.
+const DEFAULT_MAX_AGE: Duration = Duration::from_hours(24);
 
 /// One distribution's part of the cache.
-pub(super) struct Cache(PathBuf, Distribution);
+pub(super) struct Cache {
+    dir: PathBuf,
+    distribution: Distribution,
+}
 
 impl Cache {
     pub(super) fn new(root: &Path, distribution: Distribution) -> Self {
         let mut dir = root.join(format!("{OS}-{ARCH}"));
         dir.extend((distribution != Distribution::Upstream).then(|| distribution.to_string()));
-        Self(dir, distribution)
+        Self { dir, distribution }
     }
 
     pub(super) fn default_release(&self) -> Option<Release> {
-        let file = self.0.join(DEFAULT.0);
+        let file = self.dir.join(DEFAULT);
         let age = file.metadata().ok()?.modified().ok()?.elapsed().ok()?;
         let release = Release::parse(&fs::read_to_string(file).ok()?)?;
         let is_there = self.newest(Wanted::Exactly(release)).is_some();
-        (is_there && age < DEFAULT.1).then_some(release)
+        (is_there && age < DEFAULT_MAX_AGE).then_some(release)
     }
 
-    /// A cache that cannot be written to only means asking again.
+    /// A failure is ignored, since it only means that the release site is asked again next time.
     pub(super) fn set_default_release(&self, release: Release) {
-        let _ = fs::write(self.0.join(DEFAULT.0), release.to_string());
+        let _ = fs::write(self.dir.join(DEFAULT), release.to_string());
     }
 
     pub(super) fn dir(&self) -> &Path {
-        &self.0
+        &self.dir
     }
 
     pub(super) fn newest(&self, wanted: Wanted) -> Option<Programs> {
@@ -56,19 +61,19 @@ impl Cache {
         releases
             .filter(|&release| wanted.accepts(release))
             .map(|release| self.entry(release))
-            .filter(|programs| missing(self.1, &programs.dir).is_empty())
+            .filter(|programs| missing(self.distribution, &programs.dir).is_empty())
             .max_by_key(|programs| programs.release)
     }
 
     /// Waits for the right to add to the cache, and clears what killed writers left in it.
     pub(super) fn lock(&self, observer: &Observer) -> Result<Lock<'_>, Error> {
         let writing = self.writing();
-        fs::create_dir_all(&self.0).cannot(&writing)?;
-        let file = File::create(self.0.join("lock")).cannot(&writing)?;
+        fs::create_dir_all(&self.dir).cannot(&writing)?;
+        let file = File::create(self.dir.join("lock")).cannot(&writing)?;
         let mut waiting = Some("programs (waiting for another run that is filling the cache)");
         while let Err(error) = file.try_lock() {
             if let TryLockError::Error(cause) = error {
-                return Err(Error::failed(format!("lock {}", self.0.display()), cause));
+                return Err(Error::failed(format!("lock {}", self.dir.display()), cause));
             }
             if let Some(what) = waiting.take() {
                 observer.emit(Event::Installing { what: what.into() });
@@ -76,7 +81,7 @@ impl Cache {
             observer.pause()?;
         }
         for name in self.names().filter(|name| name.starts_with(STAGING)) {
-            let _ = fs::remove_dir_all(self.0.join(name));
+            let _ = fs::remove_dir_all(self.dir.join(name));
         }
         Ok(Lock {
             cache: self,
@@ -85,26 +90,26 @@ impl Cache {
     }
 
     fn entry(&self, release: Release) -> Programs {
-        let dir = self.0.join(release.to_string());
+        let dir = self.dir.join(release.to_string());
         let origin = fs::read_to_string(dir.join(ORIGIN)).unwrap_or_default();
         Programs {
             dir,
             release,
             controller_manager: release,
             origin: origin.parse().unwrap_or_default(),
-            are_callers: false,
+            are_user_supplied: false,
         }
     }
 
     fn names(&self) -> impl Iterator<Item = String> {
-        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        let entries = fs::read_dir(&self.dir).into_iter().flatten().flatten();
         entries.filter_map(|entry| entry.file_name().into_string().ok())
     }
 
     fn writing(&self) -> String {
         format!(
             "write to the cache in {} (CSRPROBE_CACHE_DIR moves it)",
-            self.0.display()
+            self.dir.display()
         )
     }
 }
@@ -118,13 +123,13 @@ pub(super) struct Lock<'a> {
 impl Lock<'_> {
     /// An empty folder that readers ignore.
     pub(super) fn staging(&self) -> Result<TempDir, Error> {
-        TempDir::with_prefix_in(STAGING, &self.cache.0).cannot(self.cache.writing())
+        TempDir::with_prefix_in(STAGING, &self.cache.dir).cannot(self.cache.writing())
     }
 
     /// Moves a filled staging folder into the cache.
     pub(super) fn keep(&self, staged: Programs, origin: OriginKind) -> Result<Programs, Error> {
         let writing = self.cache.writing();
-        for program in names(self.cache.1) {
+        for program in names(self.cache.distribution) {
             File::open(staged.path(program))
                 .and_then(|file| file.sync_all())
                 .cannot(&writing)?;
@@ -134,7 +139,7 @@ impl Lock<'_> {
         }
         fs::write(staged.dir.join(ORIGIN), origin.to_string()).cannot(&writing)?;
         let kept = self.cache.entry(staged.release).dir;
-        // A folder of this name has lost a program.
+        // If a folder of this name exists, it lacks a program, or `newest` would have found it.
         let _ = fs::remove_dir_all(&kept);
         fs::rename(&staged.dir, &kept).cannot(&writing)?;
         Ok(self.cache.entry(staged.release))

@@ -8,7 +8,7 @@ use super::Wanted;
 use super::folder::{names, path};
 use crate::harness::Distribution;
 use crate::harness::error::{Context, Error};
-use crate::harness::observer::{Event, Observer};
+use crate::harness::launcher::{Event, Observer};
 use crate::harness::process;
 
 /// The packages that hold a distribution's programs. The first has Kubernetes' version.

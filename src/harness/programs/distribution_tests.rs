@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::download::architecture;
-use super::rig::*;
+use super::test_mirror::*;
 use super::*;
 
 /// Lays a release out as its makers do, and returns the program's path on the mirror.
@@ -50,7 +50,7 @@ fn each_is_resolved_by_its_channels_checked_and_cached() {
         (Distribution::K0s, Some("1.34.9"), "v1.34.9+k0s.0"),
         (Distribution::K0s, None, "v1.36.3+k0s.2"),
     ] {
-        let wanted = wanted.map_or(Wanted::Any, |it| it.parse().unwrap());
+        let wanted = wanted.map_or(Wanted::Any, |version| version.parse().unwrap());
         rig.put(
             "/k0s-channels/stable/v1.36/index.yaml",
             "version: v1.36.3+k0s.2\n",
@@ -80,18 +80,18 @@ fn the_program_on_path_comes_first_if_it_is_of_the_version() {
     fs::create_dir(&bin).unwrap();
     executable(&bin.join("kubeadm"), &script("1.33.2"));
     for wanted in [Wanted::Any, "1.33".parse().unwrap()] {
-        let own = rig.get_of(Distribution::Kubeadm, wanted).unwrap();
+        let on_path = rig.get_of(Distribution::Kubeadm, wanted).unwrap();
         assert_eq!(
-            (own.release.to_string(), own.origin),
+            (on_path.release.to_string(), on_path.origin),
             ("1.33.2".into(), OriginKind::Unknown)
         );
-        assert!(own.are_callers && rig.requests().is_empty());
+        assert!(on_path.are_user_supplied && rig.requests().is_empty());
     }
     let other = rig
         .get_of(Distribution::Kubeadm, "1.34".parse().unwrap())
         .unwrap();
     assert_eq!(
-        (other.release.to_string(), other.are_callers),
+        (other.release.to_string(), other.are_user_supplied),
         ("1.34.7".into(), false)
     );
     assert_eq!(names(&other.dir), ["kubeadm"]);

@@ -11,7 +11,7 @@ use aws_lc_rs::digest;
 use super::ETCD;
 use crate::cluster::connection::download::{self, DownloadError};
 use crate::harness::error::{Context, Error};
-use crate::harness::observer::{Event, Observer};
+use crate::harness::launcher::{Event, Observer};
 
 /// The pause before each new attempt.
 const RETRY_PAUSES: [Duration; 3] = [

@@ -22,8 +22,9 @@ pub(in crate::harness) struct Programs {
     /// The controller manager's, which differs in a folder that mimics an upgrade under way.
     pub(in crate::harness) controller_manager: Release,
     pub(in crate::harness) origin: OriginKind,
-    /// Whether the caller's folder or PATH had them, so that others cannot ask for the same.
-    pub(in crate::harness) are_callers: bool,
+    /// Whether they came from the caller's folder or PATH. Nobody else can then get the very same
+    /// programs, so a report does not claim to be reproducible.
+    pub(in crate::harness) are_user_supplied: bool,
 }
 
 impl Programs {
@@ -38,7 +39,9 @@ impl Programs {
             dir: dir.into(),
             problem,
         };
-        let absolute = dir.canonicalize().map_err(|it| unusable(it.to_string()))?;
+        let absolute = dir
+            .canonicalize()
+            .map_err(|error| unusable(error.to_string()))?;
         Self::inspect(distribution, absolute, wanted, observer).map_err(|error| match error {
             Error::Cancelled => error,
             Error::BinDir { problem, .. } => unusable(problem),
@@ -67,12 +70,14 @@ impl Programs {
         }
         let ask = |program, question: &str| {
             let mut command = Command::new(path(&dir, program));
-            let said = process::run(command.args(question.split(' ')), observer)?;
-            let mut versions = said.split_whitespace().filter(|it| it.starts_with('v'));
+            let output = process::run(command.args(question.split(' ')), observer)?;
+            let mut versions = output
+                .split_whitespace()
+                .filter(|word| word.starts_with('v'));
             versions.find_map(Release::parse).ok_or_else(|| {
-                let said = said.trim();
+                let output = output.trim();
                 unusable(format!(
-                    "`{program} {question}` names no release: {said:.200}"
+                    "`{program} {question}` names no release: {output:.200}"
                 ))
             })
         };
@@ -95,12 +100,12 @@ impl Programs {
             release,
             controller_manager,
             origin: OriginKind::Unknown,
-            are_callers: true,
+            are_user_supplied: true,
         })
     }
 }
 
-/// The programs that are a distribution's own.
+/// The programs that make up a distribution.
 pub(super) fn names(distribution: Distribution) -> &'static [&'static str] {
     match distribution {
         Distribution::Upstream => &[ETCD, APISERVER, CONTROLLER_MANAGER],
@@ -117,7 +122,7 @@ pub(super) fn path(dir: &Path, program: &str) -> PathBuf {
 pub(super) fn missing(distribution: Distribution, dir: &Path) -> Vec<&'static str> {
     let is_missing = |program: &&str| {
         let found = path(dir, program).metadata();
-        !found.is_ok_and(|it| it.is_file() && it.len() > 0)
+        !found.is_ok_and(|file| file.is_file() && file.len() > 0)
     };
     let names = names(distribution).iter().copied();
     names.filter(is_missing).collect()

@@ -85,7 +85,7 @@ impl Mirrors {
         }
     }
 
-    /// The newest release that will do, and its tag. For an exact version of k3s or k0s, that is
+    /// The newest release that is wanted, and its tag. For an exact version of k3s or k0s, that is
     /// its first build.
     pub(super) fn resolve(
         &self,

@@ -127,17 +127,22 @@ impl Sources {
         observer: &Observer,
     ) -> Result<(Programs, String), Error> {
         let in_cache = format!("the cache in {}", cache.dir().display());
-        // With no word of what is newest, conda-forge may have something newer than the cache.
-        let cached = || cache.newest(wanted).map(|it| (it, in_cache.clone()));
-        let is_settled = |(programs, _): &(Programs, String)| {
+        // `Wanted::Any` means that the release site did not say what is newest. An old cached
+        // version is then not good enough while conda-forge may have a newer one.
+        let cached = || {
+            cache
+                .newest(wanted)
+                .map(|programs| (programs, in_cache.clone()))
+        };
+        let is_good_enough = |(programs, _): &(Programs, String)| {
             wanted != Wanted::Any || self.conda.is_none() || programs.release.minor >= TESTED
         };
-        if let Some(found) = cached().filter(is_settled) {
+        if let Some(found) = cached().filter(is_good_enough) {
             return Ok(found);
         }
         let lock = cache.lock(observer)?;
         // The lock's last holder may have fetched the same version.
-        if let Some(found) = cached().filter(is_settled) {
+        if let Some(found) = cached().filter(is_good_enough) {
             return Ok(found);
         }
 
@@ -170,6 +175,6 @@ impl Sources {
 #[cfg(all(test, target_os = "linux"))]
 mod distribution_tests;
 #[cfg(all(test, target_os = "linux"))]
-mod rig;
+mod test_mirror;
 #[cfg(all(test, target_os = "linux"))]
 mod tests;

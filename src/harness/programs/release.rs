@@ -25,7 +25,8 @@ impl Release {
         }
     }
 
-    /// Kubernetes ends the support of a minor every four months, 1.34's with October 2026.
+    /// An estimate: support for 1.34 ends with October 2026, and for each later minor four months
+    /// after the one before.
     pub(super) fn is_supported(self, today: Date) -> bool {
         let months = (i64::from(self.minor.0.min(999)) - 34) * 4;
         today < date(2026, 11, 1).saturating_add(months.months())
@@ -38,7 +39,7 @@ impl fmt::Display for Release {
     }
 }
 
-/// The releases that will do. The newest of them is the best.
+/// The releases that the caller accepts. The newest of them is preferred.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::harness) enum Wanted {
     Any,

@@ -53,7 +53,7 @@ impl Rig {
         std::thread::spawn(move || {
             listener
                 .incoming()
-                .for_each(|it| serve(&it.unwrap(), &served))
+                .for_each(|stream| serve(&stream.unwrap(), &served))
         });
 
         let root = TempDir::new().unwrap();

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tempfile::TempDir;
 
 use super::download::architecture;
-use super::rig::*;
+use super::test_mirror::*;
 use super::*;
 
 #[test]
@@ -100,14 +100,19 @@ fn a_broken_transfer_is_tried_again_and_a_missing_file_is_not() {
     assert_eq!(fs::read(programs.path(APISERVER)).unwrap(), whole);
 
     rig.get("1.35").unwrap_err();
-    let asked = |end| rig.requests().iter().filter(|it| it.ends_with(end)).count();
+    let asked = |end| {
+        rig.requests()
+            .iter()
+            .filter(|path| path.ends_with(end))
+            .count()
+    };
     assert_eq!([APISERVER, "stable-1.35.txt"].map(asked), [4, 1]);
 }
 
 #[test]
 fn redirects_are_followed_but_not_for_ever() {
     let (rig, other) = (Rig::new(), Rig::new());
-    let to = |place: &str| Reply::Status(format!("302 Found\r\nLocation: {place}"));
+    let to = |location: &str| Reply::Status(format!("302 Found\r\nLocation: {location}"));
     let elsewhere = format!("{}/stable.txt", other.sources.mirrors.kubernetes);
     rig.replace("stable.txt", to(&elsewhere));
     rig.replace("stable-1.34.txt", to("stable-1.34.txt"));
@@ -155,7 +160,7 @@ fn cancelling_ends_a_silent_download_and_a_wait_for_the_lock() {
             .unwrap()
             .requests
             .iter()
-            .any(|it| it.ends_with("manager"))
+            .any(|path| path.ends_with("manager"))
     };
     let observer = Observer {
         cancelled: Arc::new(stuck),

@@ -5,6 +5,8 @@
 pub(super) mod eks;
 pub(super) mod proxy;
 
+use super::Error;
+
 /// A way in which real clusters fail, reproduced on real programs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
@@ -28,6 +30,16 @@ pub enum Simulation {
 impl Simulation {
     /// Every simulation.
     pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+}
+
+impl std::str::FromStr for Simulation {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let is_named = |simulation: &Self| simulation.to_string() == name;
+        let found = Self::ALL.iter().copied().find(is_named);
+        found.ok_or_else(|| Error::UnknownSimulation(name.into()))
+    }
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 use crate::harness::background::Background;
 use crate::harness::error::{Context, Error};
-use crate::harness::observer::POLL;
+use crate::harness::launcher::POLL;
 use crate::pki::authority::{Authority, Credential};
 
 /// Relays to the API server on the port `upstream`, and returns its own port.

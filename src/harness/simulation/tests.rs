@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 
 use super::Simulation;
 use crate::harness::LocalCluster;
-use crate::harness::testing::{
+use crate::harness::test_support::{
     APP_SERVING, CLIENT, Client, KUBELET_CLIENT, KUBELET_SERVING, NODE, Purpose, USER, issued,
     plane,
 };
