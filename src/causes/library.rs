@@ -9,7 +9,7 @@ use toml::Spanned;
 use super::cause::Cause;
 use super::entry::{Entry, migrate_text};
 use super::facts::{Choice, Facts, Topic, Values};
-use super::schema::InvalidCause;
+use super::schema::{InvalidCause, TopicSchema};
 use super::text::{Phrases, Text};
 use super::topics;
 
@@ -36,8 +36,8 @@ pub(crate) struct Causes {
 }
 
 impl Causes {
-    /// An earlier file's causes and phrases go before a later one's. Only a team's files are
-    /// checked here, because a test checks the built-in ones.
+    /// An earlier file's causes and phrases go before a later one's. A test checks the built-in
+    /// causes, so they are checked here only if a team may have replaced a phrase of theirs.
     pub(crate) fn of(files: &[CauseFile]) -> Result<Self, Refused> {
         let mut causes = Self::default();
         for file in files.iter().rev() {
@@ -45,13 +45,16 @@ impl Causes {
         }
         causes.phrases.values_mut().for_each(migrate_text);
 
+        let has_team_phrases = files
+            .iter()
+            .any(|file| !file.is_built_in && !file.phrases.is_empty());
         let mut schemas = None;
         for (index, file) in files.iter().enumerate() {
             for (topic, entries) in file.entries {
                 for spanned in entries {
                     let mut entry = spanned.get_ref().clone();
                     entry.is_built_in = file.is_built_in;
-                    if !file.is_built_in {
+                    if !file.is_built_in || has_team_phrases {
                         entry.migrate();
                         let schemas = schemas.get_or_insert_with(topics::schemas);
                         causes
@@ -149,7 +152,7 @@ impl Causes {
         &self,
         topic: &str,
         entry: &Entry,
-        schemas: &[super::schema::TopicSchema],
+        schemas: &[TopicSchema],
     ) -> Result<(), InvalidCause> {
         let Some(schema) = schemas.iter().find(|schema| schema.name == topic) else {
             // TRANSITION: for topics that are not typed yet.
@@ -159,7 +162,7 @@ impl Causes {
             let names = schemas.iter().map(|schema| schema.name);
             return Err(InvalidCause::unknown("topic", topic, names));
         };
-        if self.entries(topic).iter().any(|other| other.id == entry.id) {
+        if !entry.is_built_in && self.entries(topic).iter().any(|other| other.id == entry.id) {
             return Err(InvalidCause::Duplicate(entry.id.clone()));
         }
         schema.check(entry, &self.phrases)

@@ -18,6 +18,7 @@ pub(crate) use entry::{Entry, Weight};
 #[allow(unused_imports)] // TRANSITION
 pub(crate) use facts::{Choice, Facts, LifetimeDirection, Span, Topic, Values, Version};
 pub(crate) use library::{CauseFile, Causes};
+pub(crate) use schema::check_fix_of_rule;
 pub(crate) use text::{Phrases, Text};
 
 #[cfg(test)]

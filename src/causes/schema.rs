@@ -8,7 +8,7 @@ use strum::VariantNames;
 
 use super::entry::Entry;
 use super::facts::{Choice, DirectionFact, RequestFacts, RuleFacts, Topic};
-use super::text::{Conditions, Phrases, Piece, Text, pieces};
+use super::text::{Conditions, Phrases, Piece, Test, Text, pieces};
 use crate::model::{is_name, words};
 use crate::rules::matches;
 
@@ -152,14 +152,12 @@ impl FactSchema {
     fn can_match(&self, pattern: &str) -> bool {
         let names = self.value_names();
         let is_value = |pattern: &str| names.iter().any(|name| matches(pattern, name));
-        // A pattern for a whole set is compared with its members joined by commas.
+        // A pattern such as `*subject*sans-dropped*` is about a whole set, joined by commas.
         let is_set_of_values = || {
-            let mut parts = pattern.split(['*', ',', ' ']);
-            self.is_set
-                && parts.all(|part| is_value(&format!("*{part}*")))
-                && (pattern.contains(',')
-                    || pattern.trim_matches('*').contains('*')
-                    || pattern.is_empty())
+            let mut members = pattern
+                .split(['*', ',', ' '])
+                .filter(|member| !member.is_empty());
+            self.is_set && members.all(is_value)
         };
         // Any digits will do, so `3* d` is compared as `0* d` with `0 d` and `00 d`.
         let is_like = |example: &String| {
@@ -170,6 +168,21 @@ impl FactSchema {
             || is_value(pattern)
             || is_set_of_values()
             || self.examples.iter().any(is_like)
+    }
+
+    fn check(&self, name: &str, test: &Test) -> Result<(), InvalidCause> {
+        match test
+            .patterns()
+            .iter()
+            .find(|pattern| !self.can_match(pattern))
+        {
+            Some(pattern) => Err(InvalidCause::Value {
+                fact: name.to_owned(),
+                pattern: pattern.clone(),
+                hint: self.hint(pattern),
+            }),
+            None => Ok(()),
+        }
     }
 
     fn hint(&self, pattern: &str) -> String {
@@ -189,6 +202,17 @@ fn with_zeros(text: &str) -> String {
     let mut characters: Vec<char> = zeroed.collect();
     characters.dedup_by(|a, b| (*a, *b) == ('0', '0'));
     characters.into_iter().collect()
+}
+
+/// Refuses a rule's fix that tests one of the facts of every topic for a value which it never has.
+pub(crate) fn check_fix_of_rule(fix: &Text) -> Result<(), InvalidCause> {
+    let common = common_facts();
+    let mut tests = fix.0.iter().flat_map(|variant| &variant.when.0);
+    tests.try_for_each(|(name, test)| {
+        common
+            .get(name)
+            .map_or(Ok(()), |fact| fact.check(name, test))
+    })
 }
 
 impl TopicSchema {
@@ -244,21 +268,8 @@ impl TopicSchema {
     }
 
     fn check_conditions(&self, conditions: &Conditions) -> Result<(), InvalidCause> {
-        for (name, test) in &conditions.0 {
-            let fact = self.fact(name)?;
-            if let Some(pattern) = test
-                .patterns()
-                .iter()
-                .find(|pattern| !fact.can_match(pattern))
-            {
-                return Err(InvalidCause::Value {
-                    fact: name.clone(),
-                    pattern: pattern.clone(),
-                    hint: fact.hint(pattern),
-                });
-            }
-        }
-        Ok(())
+        let mut tests = conditions.0.iter();
+        tests.try_for_each(|(name, test)| self.fact(name)?.check(name, test))
     }
 
     fn fact(&self, name: &str) -> Result<&FactSchema, InvalidCause> {

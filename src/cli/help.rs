@@ -10,7 +10,7 @@ const JOBS: [(&str, &[&str]); 7] = [
     ("Test a cluster", &["run", "show", "lab"]),
     ("Before an upgrade", &["check", "diff"]),
     ("In CI", &["plan", "baseline", "cleanup"]),
-    ("On call", &["explain", "who-can"]),
+    ("On call", &["explain", "who-can", "causes"]),
     ("Test a signer or an approver", &["signer", "approver"]),
     ("Publish a table", &["table", "verify", "schema"]),
     ("Set up", &["completions", "man"]),
@@ -23,11 +23,14 @@ pub(super) fn by_job(command: Command) -> Command {
     let mut template = StyledStr::from("{about-with-newline}\n{usage-heading} {usage}\n");
     for (job, names) in JOBS {
         writeln!(template, "\n{header}{job}:{header:#}").ok();
-        for own in names
+        for subcommand in names
             .iter()
             .filter_map(|name| command.find_subcommand(name))
         {
-            let (name, about) = (own.get_name(), own.get_about().cloned().unwrap_or_default());
+            let (name, about) = (
+                subcommand.get_name(),
+                subcommand.get_about().cloned().unwrap_or_default(),
+            );
             writeln!(template, "  {literal}{name:<11}{literal:#}  {about}").ok();
         }
     }

@@ -25,7 +25,7 @@ pub(super) fn listen() -> Result<CancellationToken, Failure> {
         EXIT_CODE.set(codes.next().await.unwrap_or(130)).ok();
         interrupt.cancel();
         note("Interrupted: cleaning up. Interrupt again to leave at once.");
-        // A terminal that closes may hang up twice, and nobody is there to want it sooner.
+        // A terminal that closes may send SIGHUP twice. That must not cut the cleanup short.
         let mut codes = codes.filter(|code| std::future::ready(*code != HANGUP));
         let code = codes.next().await.unwrap_or(130);
         for command in cleanups().iter() {
@@ -47,7 +47,7 @@ pub(super) fn exit_code() -> Option<u8> {
 pub(super) async fn guarded<T>(cleanup: Option<&str>, work: impl Future<Output = T>) -> T {
     cleanups().extend(cleanup.map(str::to_owned));
     let done = work.await;
-    cleanups().retain(|own| Some(own.as_str()) != cleanup);
+    cleanups().retain(|command| Some(command.as_str()) != cleanup);
     done
 }
 
@@ -59,22 +59,22 @@ fn cleanups() -> MutexGuard<'static, BTreeSet<String>> {
 #[cfg(unix)]
 fn signals() -> std::io::Result<impl Stream<Item = u8> + Unpin> {
     use rustix::process::Signal;
-    let listen = |own: Signal| tokio::signal::unix::signal(own.as_raw().into());
+    let listen = |signal: Signal| tokio::signal::unix::signal(signal.as_raw().into());
     // Caught only so that a file size limit is a write error, and not the end of the process.
     drop(listen(Signal::XFSZ)?);
     let hangup = (!is_ignored(Signal::HUP)).then_some((Signal::HUP, HANGUP));
-    let mut all = stream::SelectAll::new();
+    let mut listeners = stream::SelectAll::new();
     for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143)]
         .into_iter()
         .chain(hangup)
     {
-        let mut own = listen(signal)?;
-        all.push(stream::poll_fn(move |cx| own.poll_recv(cx)).map(move |()| code));
+        let mut listener = listen(signal)?;
+        listeners.push(stream::poll_fn(move |cx| listener.poll_recv(cx)).map(move |()| code));
     }
-    Ok(all)
+    Ok(listeners)
 }
 
-/// As SIGHUP is under `nohup`. A handler would undo that.
+/// `nohup` ignores SIGHUP, and installing a handler would undo that.
 #[cfg(unix)]
 fn is_ignored(signal: rustix::process::Signal) -> bool {
     // SAFETY: a `sigaction` may be all zeroes, and without a new action the call only fills it in.
@@ -87,6 +87,6 @@ fn is_ignored(signal: rustix::process::Signal) -> bool {
 
 #[cfg(windows)]
 fn signals() -> std::io::Result<impl Stream<Item = u8> + Unpin> {
-    let mut own = tokio::signal::windows::ctrl_c()?;
-    Ok(stream::poll_fn(move |cx| own.poll_recv(cx)).map(|()| 130))
+    let mut listener = tokio::signal::windows::ctrl_c()?;
+    Ok(stream::poll_fn(move |cx| listener.poll_recv(cx)).map(|()| 130))
 }

@@ -1,10 +1,13 @@
-//! `csrprobe completions` and `csrprobe man`.
+//! The commands that describe csrprobe itself: `causes`, `schema`, `completions` and `man`.
 
 use std::path::PathBuf;
 
-use super::exit::{Done, Failure};
+use super::failure::{Done, Failure};
+use super::options::CaseFiles;
 use super::output::{OutputFile, make_folder, print};
-use crate::judge::Status;
+use crate::assessment::Status;
+use crate::render::{self, json::json};
+use crate::report::Report;
 
 /// The sections of csrprobe(1) that the command line's help does not supply, in roff.
 const CLOSING_SECTIONS: &str = r#".SH ENVIRONMENT
@@ -82,4 +85,27 @@ fn page(command: &clap::Command) -> Result<String, Failure> {
     man.render(&mut page).map_err(Failure::untested)?;
     // A flag that is hyphenated at the end of a line cannot be searched for or copied.
     Ok(String::from_utf8_lossy(&page).replacen(".SH NAME\n", ".nh\n.ad l\n.SH NAME\n", 1))
+}
+
+#[derive(clap::Args)]
+pub(super) struct CausesArgs {
+    /// Print the facts that your own causes may test and quote
+    #[arg(long)]
+    facts: bool,
+    #[command(flatten)]
+    files: CaseFiles,
+}
+
+pub(super) fn causes(args: &CausesArgs) -> Done {
+    let catalog = args.files.catalog()?;
+    print(&match args.facts {
+        true => render::causes::facts(),
+        false => render::causes::causes(&catalog),
+    })?;
+    Ok(Status::Passed)
+}
+
+pub(super) fn schema() -> Done {
+    print(&json(schemars::schema_for!(Report).as_value()))?;
+    Ok(Status::Passed)
 }

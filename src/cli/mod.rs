@@ -21,7 +21,6 @@ mod program;
 mod progress;
 mod run;
 mod runtime;
-mod schema;
 mod session;
 mod show;
 mod table;
@@ -86,6 +85,8 @@ enum Command {
     Cleanup(cleanup::Args),
     /// Keep a local control plane up, to try things on with kubectl
     Lab(lab::Args),
+    /// Print what each cause's id means, and how to fix it
+    Causes(manual::CausesArgs),
     /// Print completions for a shell
     Completions(manual::CompletionArgs),
     /// Print the man page, or write one for each command
@@ -109,7 +110,8 @@ pub fn main() -> ExitCode {
         Command::Diff(args) => diff::main(&args),
         Command::Table(args) => table::main(&args),
         Command::Verify(args) => verify::main(&args),
-        Command::Schema => schema::main(),
+        Command::Schema => manual::schema(),
+        Command::Causes(args) => manual::causes(&args),
         Command::Show(args) => show::main(&args),
         Command::Baseline(args) => baseline::main(&args),
         Command::Cleanup(args) => block_on(cleanup::main(args)),

@@ -10,7 +10,7 @@ pub(super) fn block_on(command: impl Future<Output = Done>) -> Done {
         .build();
     let runtime = runtime.map_err(Failure::untested)?;
     let done = runtime.block_on(command);
-    // A prompt or a key in the making may still hold a thread.
+    // A thread may still be waiting at a prompt or making a key, and there is no need to wait for it.
     runtime.shutdown_background();
     done
 }

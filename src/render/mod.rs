@@ -1,6 +1,7 @@
 //! Turns results into text, one file a format. Pure: nothing here prints.
 
 mod cases;
+pub(crate) mod causes;
 pub(crate) mod check;
 pub(crate) mod diff;
 pub(crate) mod explain;

@@ -14,7 +14,7 @@ use crate::model::{Minor, Signals};
 pub(crate) struct Distribution {
     pub(crate) name: String,
     pub(crate) title: String,
-    /// The distribution that this is a kind of.
+    /// The distribution that this is a variant of, as GKE Autopilot is of GKE.
     refines: Option<String>,
     #[serde(default)]
     detect: Signals,
@@ -22,7 +22,8 @@ pub(crate) struct Distribution {
     #[serde(default)]
     detect_unless: Signals,
     stock_signer: Option<StockSigner>,
-    /// What the version decides, then its own rules, then the stock signer's if it runs that.
+    /// First the rules that follow from the version, then its own, and then the stock signer's if it
+    /// runs that signer.
     #[serde(skip)]
     pub(crate) rules: Vec<Rule>,
 }
@@ -37,15 +38,16 @@ struct StockSigner {
 }
 
 impl Distribution {
-    /// Gives it its `own` rules, and those of `upstream` that hold for it.
-    pub(crate) fn with_rules(mut self, own: Vec<Rule>, upstream: &[Rule]) -> Self {
+    /// Gives it the rules of its file, and those of `upstream` that hold for it.
+    pub(crate) fn with_rules(mut self, of_file: Vec<Rule>, upstream: &[Rule]) -> Self {
         let is_universal = |rule: &&Rule| rule.holds_for == Some(Scope::EveryDistribution);
         let (universal, rest): (Vec<_>, Vec<_>) = upstream.iter().partition(is_universal);
-        self.rules = universal.into_iter().cloned().chain(own).collect();
+        self.rules = universal.into_iter().cloned().chain(of_file).collect();
         let Some(stock) = &self.stock_signer else {
             return self;
         };
-        // What admission or an approver may settle first is not the signer's to decide.
+        // The stock signer's rules apply only to requests that reach it. Upstream's other rules are
+        // about admission and approval, which may differ here, so their requests are left out.
         let mut settled = Vec::new();
         for rule in rest {
             let has_outcome = rule.expect.outcome.is_some();
@@ -89,12 +91,14 @@ impl Signals {
     }
 }
 
-/// The ConfigMaps that [`detect`] must know of.
+/// The ConfigMaps whose presence [`detect`] must be told of.
 pub(crate) fn config_maps(distributions: &[Distribution]) -> Vec<String> {
     let signals = distributions
         .iter()
-        .flat_map(|it| [&it.detect, &it.detect_unless]);
-    let names: BTreeSet<_> = signals.flat_map(|it| it.config_maps.clone()).collect();
+        .flat_map(|distribution| [&distribution.detect, &distribution.detect_unless]);
+    let names: BTreeSet<_> = signals
+        .flat_map(|signals| signals.config_maps.clone())
+        .collect();
     names.into_iter().collect()
 }
 

@@ -1,4 +1,4 @@
-//! The right side of a rule: the facts that it expects.
+//! The `expect` of a rule: what it expects of a result.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use crate::model::{
     Bundle, CertificateFacts, Login, Mismatch, Outcome, Request, is_default, words,
 };
 
-/// Expected facts. One that is left out is left to later rules.
+/// What a rule expects. Later rules decide whatever it leaves out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Expect {
@@ -49,7 +49,7 @@ impl Trust {
         }
     }
 
-    /// What was seen, if it could be tried.
+    /// Whether the certificate is trusted in this way. `None` if that could not be tried.
     pub(crate) fn of(self, certificate: &CertificateFacts) -> Option<bool> {
         match self {
             Self::Handshake => certificate.handshake,
@@ -77,7 +77,7 @@ pub(crate) struct Lifetime(WordOr<Requested, Range>);
 #[serde(rename_all = "lowercase")]
 enum Requested {
     Requested,
-    /// The signer's own, which is longer than the one requested.
+    /// The signer's default, which is longer than the requested lifetime.
     Default,
 }
 

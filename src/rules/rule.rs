@@ -33,7 +33,7 @@ pub(crate) struct Rule {
     pub(crate) expect: Expect,
     pub(crate) reason: String,
     pub(crate) fix: Option<Text>,
-    /// Where one of upstream's holds besides.
+    /// For one of upstream's rules, the other distributions on which it also holds.
     pub(crate) holds_for: Option<Scope>,
     /// The id of the fault that it predicts or, in a baseline, accepts.
     pub(crate) cause: Option<String>,
@@ -110,7 +110,8 @@ impl Grade {
     }
 }
 
-/// The rules that match one request, in order. For each fact the first that states it wins.
+/// The rules that match one request, in order. For each property of a result, the first rule that
+/// states a value decides.
 #[derive(Clone)]
 pub(crate) struct MatchingRules<'a>(Vec<&'a Rule>);
 
@@ -128,7 +129,7 @@ impl<'a> MatchingRules<'a> {
         )
     }
 
-    /// The expected value of a fact, and the rule that states it.
+    /// The expected value of a property, and the rule that states it.
     pub(crate) fn fact<T>(&self, pick: impl Fn(&'a Expect) -> Option<T>) -> Option<(T, &'a Rule)> {
         self.0
             .iter()
@@ -147,12 +148,13 @@ impl<'a> MatchingRules<'a> {
         is_refused.then_some(&rule.name)
     }
 
-    /// The rules that a cluster is held to: those before the first that says `information = true`.
+    /// The rules that a cluster is held to. A rule with `information = true` makes itself and all
+    /// later ones a mere description of upstream.
     pub(crate) fn mandatory(&self) -> Self {
-        let opinions = self
+        let mandatory = self
             .0
             .iter()
             .take_while(|rule| rule.expect.information != Some(true));
-        Self(opinions.copied().collect())
+        Self(mandatory.copied().collect())
     }
 }

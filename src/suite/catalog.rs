@@ -43,7 +43,7 @@ impl Catalog {
 
     /// The built-in files and the user's: each path is a file, or a folder of `.toml` files.
     pub(crate) fn with(paths: &[PathBuf]) -> Result<Self, SuiteError> {
-        let mut own = Vec::new();
+        let mut team_files = Vec::new();
         let mut total = 0;
         for path in files_of(paths)? {
             let text = input::read_text(&path, LARGEST_FILE)?;
@@ -52,19 +52,20 @@ impl Catalog {
                 let cause = format!("{}: the case files are over 4 MiB together", path.display());
                 return Err(SuiteError::Other(cause));
             }
-            own.push(CaseFile::parse(path.display().to_string(), text)?);
+            team_files.push(CaseFile::parse(path.display().to_string(), text)?);
         }
-        Self::of(own)
+        Self::of(team_files)
     }
 
-    pub(super) fn of(own: Vec<CaseFile>) -> Result<Self, SuiteError> {
+    pub(super) fn of(team_files: Vec<CaseFile>) -> Result<Self, SuiteError> {
+        team_files.iter().try_for_each(CaseFile::check_fixes)?;
         let mut files = Vec::new();
         parse_folder(&BUILT_IN, &mut files)?;
         let count = files.len();
-        files.extend(own);
+        files.extend(team_files);
 
-        let (built_in, own) = files.split_at(count);
-        let in_order: Vec<_> = own.iter().chain(built_in).collect();
+        let (built_in, team_files) = files.split_at(count);
+        let in_order: Vec<_> = team_files.iter().chain(built_in).collect();
         let upstream = in_order
             .iter()
             .filter(|file| file.content.distribution.is_none());
@@ -81,7 +82,7 @@ impl Catalog {
         purposes.sort_by_key(|purpose| purpose.is_workload);
         Ok(Self {
             distributions: in_order.iter().filter_map(distribution).collect(),
-            causes: causes_of(&in_order, own.len())?,
+            causes: causes_of(&in_order, team_files.len())?,
             candidates: OnceLock::new(),
             built_in_files: count,
             files,
@@ -95,7 +96,7 @@ impl Catalog {
         newest(&self.files)
     }
 
-    /// The same of the built-in cases alone, without keeping them in memory.
+    /// The newest revision of the built-in cases. It does not keep them in memory.
     pub(crate) fn built_in_revision() -> u32 {
         static NEWEST: LazyLock<u32> = LazyLock::new(|| {
             let mut files = Vec::new();
@@ -114,7 +115,7 @@ impl Catalog {
     pub(crate) fn is_built_in(&self, purpose: &Purpose) -> bool {
         let files = self.files[..self.built_in_files].iter();
         (files.flat_map(CaseFile::purposes))
-            .any(|own| own.name == purpose.name && own.title == purpose.title)
+            .any(|built_in| built_in.name == purpose.name && built_in.title == purpose.title)
     }
 
     /// The distribution of that name; the error names the nearest.

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{Purpose, Suite, error::SuiteError};
-use crate::causes::{Entry, Phrases};
+use crate::causes::{Entry, Phrases, check_fix_of_rule};
 use crate::model::{
     Api, Approval, Defect, KeyType, Lie, NODE, Profile, RUN, RequestKind, Requester, SanKind,
     is_name, words,
@@ -155,7 +155,7 @@ impl CaseFile {
         Ok(file)
     }
 
-    /// The rules; one without a name is called after its place.
+    /// The rules. One without a name is named after its file and line.
     pub(super) fn rules(&self) -> Vec<Rule> {
         let named = |spanned: &Spanned<Rule>| {
             let mut rule = spanned.get_ref().clone();
@@ -165,6 +165,18 @@ impl CaseFile {
             rule
         };
         self.content.rule.iter().map(named).collect()
+    }
+
+    /// The conditions in its rules' fixes are checked as a cause's are.
+    pub(super) fn check_fixes(&self) -> Result<(), SuiteError> {
+        self.content.rule.iter().try_for_each(|rule| {
+            let checked = rule
+                .get_ref()
+                .fix
+                .as_ref()
+                .map_or(Ok(()), check_fix_of_rule);
+            checked.map_err(|error| self.error(rule.span(), error.to_string()))
+        })
     }
 
     pub(super) fn purposes(&self) -> impl Iterator<Item = Purpose> {

@@ -15,6 +15,7 @@ mod distributions;
 mod docs;
 mod explain;
 mod faults;
+mod findings;
 mod fleet;
 mod healthy;
 mod in_cluster;

@@ -49,8 +49,8 @@ impl Page {
         };
         let events: Vec<_> = Parser::new_ext(&text, Options::ENABLE_TABLES).collect();
         page.find_links(&events);
-        // What is in the generated tables comes from the program itself.
-        if !name.starts_with("reports/") {
+        // What is in the generated pages comes from the program itself.
+        if !name.starts_with("reports/") && name != "docs/reference/causes.md" {
             page.find_commands(&events);
         }
         page
