@@ -83,22 +83,22 @@ fn paths(code: &str) -> Vec<Vec<&str>> {
 }
 
 /// The file that defines what `path` names in `from`, if it is one of ours.
-fn home(all: &BTreeMap<Module, String>, from: &Module, path: &[&str]) -> Option<Module> {
+fn defining_file(all: &BTreeMap<Module, String>, from: &Module, path: &[&str]) -> Option<Module> {
     let mut at = from.clone();
-    for (place, name) in path.iter().enumerate() {
+    for (index, name) in path.iter().enumerate() {
         let child = [&at[..], &[(*name).to_owned()]].concat();
         match *name {
             "crate" => at.clear(),
             "super" => drop(at.pop()),
             "self" => {}
             _ if all.contains_key(&child) => at = child,
-            _ if place == 0 => return None,
+            _ if index == 0 => return None,
             _ => {
                 let imports = all[&at].split("use ").skip(1);
                 let mut imports = imports
                     .flat_map(|rest| paths(rest.split_inclusive(';').next().unwrap_or_default()));
                 return match imports.find(|import| import.last() == Some(name)) {
-                    Some(import) => home(all, &at, &import),
+                    Some(import) => defining_file(all, &at, &import),
                     None => Some(at),
                 };
             }
@@ -121,7 +121,7 @@ fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
                         && statement.contains(" use ")
                         && paths(&format!("{statement};"))
                             .iter()
-                            .any(|own| own == path)
+                            .any(|passed_on| passed_on == path)
                 })
         };
         let homes = named
@@ -133,8 +133,8 @@ fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
                     let import = import.strip_suffix(&["self"]).unwrap_or(import);
                     (import.len() > 1 && import.last() == path.first()).then_some(import)
                 });
-                home(&all, module, path)
-                    .or_else(|| home(&all, module, &[import?, &path[1..]].concat()))
+                defining_file(&all, module, path)
+                    .or_else(|| defining_file(&all, module, &[import?, &path[1..]].concat()))
             });
         (
             module.clone(),
@@ -154,8 +154,8 @@ fn no_files_import_each_other_in_a_circle() {
     let mut circles = BTreeMap::new();
     for start in imports.keys() {
         let (mut routes, mut seen) = (vec![vec![start]], BTreeSet::new());
-        let mut place = 0;
-        while let Some(route) = routes.get(place).cloned() {
+        let mut index = 0;
+        while let Some(route) = routes.get(index).cloned() {
             let next = &imports[route[route.len() - 1]];
             if next.contains(start) {
                 let names: Vec<_> = route.iter().map(|module| module.join("/")).collect();
@@ -164,7 +164,7 @@ fn no_files_import_each_other_in_a_circle() {
             }
             let unseen = next.iter().filter(|module| seen.insert(*module));
             routes.extend(unseen.map(|module| [&route[..], &[module]].concat()));
-            place += 1;
+            index += 1;
         }
     }
     let circles: Vec<_> = circles.into_values().collect();

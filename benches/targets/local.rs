@@ -71,6 +71,13 @@ fn start(version: &str) -> f64 {
 }
 
 fn facts(run: &Run) -> Vec<Value> {
-    let facts = |own: &Value| json!([own["id"], own["outcome"], own["login"], own["steps"]]);
+    let facts = |result: &Value| {
+        json!([
+            result["id"],
+            result["outcome"],
+            result["login"],
+            result["steps"]
+        ])
+    };
     run.results.iter().map(facts).collect()
 }

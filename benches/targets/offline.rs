@@ -52,9 +52,9 @@ fn tree(table: &mut Table) {
         "CertificateSigningRequest|certificates\\.k8s\\.io",
         "tree",
     ];
-    let (mut own, mut ripgrep) = (f64::MAX, f64::MAX);
+    let (mut csrprobe, mut ripgrep) = (f64::MAX, f64::MAX);
     for _ in 0..7 {
-        own = own.min(desk.run("check tree", &[0]).seconds);
+        csrprobe = csrprobe.min(desk.run("check tree", &[0]).seconds);
         ripgrep = ripgrep.min(seconds_of(&desk, "rg", &search));
     }
     let said = std::fs::read_to_string(desk.path("stdout")).unwrap();
@@ -63,9 +63,9 @@ fn tree(table: &mut Table) {
         "{said}"
     );
     let figure = format!(
-        "`check` on 50,000 files ({own:.2} s) over ripgrep ({ripgrep:.2} s), the best of 7"
+        "`check` on 50,000 files ({csrprobe:.2} s) over ripgrep ({ripgrep:.2} s), the best of 7"
     );
-    table.at_most(&figure, own / ripgrep, 2.0, "×");
+    table.at_most(&figure, csrprobe / ripgrep, 2.0, "×");
 }
 
 /// Needs `jq`. One event in 50 creates a request, from one of 100 clients.

@@ -55,7 +55,7 @@ pub fn explain(table: &mut Table) {
         let node = Api::acting_as(cluster.kubeconfig(), &user, "system:nodes");
         let serving = request("kubelet-serving", &user, &[name, address]);
         (0..90).for_each(|_| drop(node.post(REQUESTS, &serving)));
-        for user in (0..10).map(|own| format!("user-{number}-{own}")) {
+        for user in (0..10).map(|index| format!("user-{number}-{index}")) {
             admin.post(REQUESTS, &request("kube-apiserver-client", &user, &[]));
         }
     });

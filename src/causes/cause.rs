@@ -38,11 +38,21 @@ impl Cause {
     /// A rule's own words about a request. If the rule says that the certificate would not last as
     /// long as was asked, or longer, the fix is the one for that direction.
     pub(crate) fn of_rule_for(rule: &Rule, request: &Request) -> Self {
-        let direction = request.lifetime_seconds.and_then(|asked| {
-            let nearest = rule.expect.lifetime.as_ref()?.range(request).nearest(asked);
-            (nearest != asked).then(|| LifetimeDirection::of(nearest, asked))
-        });
-        Self::of_rule(rule, &Facts::about(request, ()).with_direction(direction))
+        Self::of_rule_lazily(rule, || {
+            let direction = request.lifetime_seconds.and_then(|asked| {
+                let nearest = rule.expect.lifetime.as_ref()?.range(request).nearest(asked);
+                (nearest != asked).then(|| LifetimeDirection::of(nearest, asked))
+            });
+            Facts::about(request, ()).with_direction(direction)
+        })
+    }
+
+    /// Few fixes depend on any fact, and a table asks for thousands, so `facts` is called only then.
+    pub(crate) fn of_rule_lazily<'a, F>(rule: &Rule, facts: impl FnOnce() -> Facts<'a, F>) -> Self {
+        match &rule.fix {
+            Some(fix) if fix.has_conditions() => Self::of_rule(rule, &facts()),
+            _ => Self::of_rule_and_values(rule, &Values::default()),
+        }
     }
 
     pub(crate) fn of_rule_and_values(rule: &Rule, values: &Values) -> Self {

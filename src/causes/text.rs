@@ -111,6 +111,10 @@ impl Text {
         Some(&variant.text)
     }
 
+    pub(super) fn has_conditions(&self) -> bool {
+        self.0.iter().any(|variant| !variant.when.0.is_empty())
+    }
+
     /// The facts and phrases that its variants quote or test.
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         self.0.iter().flat_map(|variant| {

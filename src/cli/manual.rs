@@ -68,9 +68,9 @@ pub(super) fn man(args: &ManArgs, command: clap::Command) -> Done {
     make_folder(folder)?;
     let write = |name: &str, page: &str| OutputFile::check(&folder.join(name))?.write(&page);
     write("csrprobe.1", &main_page)?;
-    for own in command.get_subcommands() {
-        let page = page(own)? + ".SH \"SEE ALSO\"\n.BR csrprobe (1)\n";
-        write(&format!("csrprobe-{}.1", own.get_name()), &page)?;
+    for subcommand in command.get_subcommands() {
+        let page = page(subcommand)? + ".SH \"SEE ALSO\"\n.BR csrprobe (1)\n";
+        write(&format!("csrprobe-{}.1", subcommand.get_name()), &page)?;
     }
     Ok(Status::Passed)
 }

@@ -197,10 +197,10 @@ fn a_documented_stall_is_known_and_another_is_a_surprise() {
 
 #[test]
 fn a_stall_is_explained_by_what_the_other_signers_did() {
-    let headline = |own: bool, other: bool| {
+    let headline = |client: bool, other: bool| {
         let mut report = report_of(vec![seen(USER, Stalled)]);
         report.run.signers = [
-            (signer::CLIENT.into(), own),
+            (signer::CLIENT.into(), client),
             (signer::KUBELET_CLIENT.into(), other),
         ]
         .into();
@@ -431,7 +431,7 @@ fn losing_the_race_to_deny_is_no_finding_under_any_baseline() {
     };
     assert_eq!(verdict(lost.clone()), Verdict::Information);
     for (old, new) in [(&won, &lost), (&lost, &won)] {
-        let [old, new] = [old, new].map(|own| vec![own.clone(), other.clone()]);
+        let [old, new] = [old, new].map(|result| vec![result.clone(), other.clone()]);
         assert_eq!(against_both(old, new), [Status::Passed; 2]);
     }
 }

@@ -101,7 +101,7 @@ impl<'a> ResultDiagnoser<'a> {
     /// Why the result shows `seen`: by its distribution's rule, by upstream's, or by what the rest
     /// of the run shows. `None` if no rule is about that property.
     pub(crate) fn why(&self, seen: &Observation) -> Option<Cause> {
-        let by_rule = |rule| Cause::of_rule(rule, &self.facts(seen, None, |facts| facts));
+        let by_rule = |rule| Cause::of_rule_lazily(rule, || self.facts(seen, None, |facts| facts));
         if let Some((_, rule)) = self.distribution_rule(seen) {
             return Some(by_rule(rule));
         }

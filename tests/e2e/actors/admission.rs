@@ -113,11 +113,14 @@ fn a_request_that_a_webhook_has_changed_is_never_approved() {
         ),
     ];
     let approvals = Arc::new(AtomicUsize::new(0));
-    let (counted, own) = (approvals.clone(), changes.clone());
+    let (counted, to_apply) = (approvals.clone(), changes.clone());
     let webhook = patching(move |request| {
         counted.fetch_add((request["subResource"] == "approval").into(), Relaxed);
         let name = request["name"].as_str().unwrap();
-        let (_, field, value) = own.iter().find(|own| name.starts_with(own.0)).unwrap();
+        let (_, field, value) = to_apply
+            .iter()
+            .find(|change| name.starts_with(change.0))
+            .unwrap();
         json!({ "op": "add", "path": format!("/spec/{field}"), "value": value })
     });
     add_webhook(&api, "mutating", "swap", &webhook.url);
@@ -125,7 +128,7 @@ fn a_request_that_a_webhook_has_changed_is_never_approved() {
 
     let ran = desk.run_on(
         shared().kubeconfig(),
-        &user_cases(&desk, &changes.clone().map(|own| own.0)),
+        &user_cases(&desk, &changes.clone().map(|change| change.0)),
     );
     assert_nothing_left(shared(), &ran.exits(3).says("mutating webhook"));
     assert_eq!(approvals.load(Relaxed), 0);

@@ -68,13 +68,13 @@ impl Page {
                 }
                 Event::Start(heading @ Tag::Heading { .. }) => {
                     let title = text_until(&events[at..], heading.to_end());
-                    let kept = |own: &char| own.is_alphanumeric() || " -_".contains(*own);
+                    let kept = |c: &char| c.is_alphanumeric() || " -_".contains(*c);
                     let title: String = title.to_lowercase().chars().filter(kept).collect();
                     self.anchors.insert(title.replace(' ', "-"));
                 }
                 Event::Html(html) | Event::InlineHtml(html) => {
                     let named = ANCHOR.captures_iter(html);
-                    self.anchors.extend(named.map(|own| own[1].to_owned()));
+                    self.anchors.extend(named.map(|found| found[1].to_owned()));
                 }
                 _ => {}
             }
@@ -152,11 +152,11 @@ pub fn files() -> impl Iterator<Item = String> {
 fn exit_code(text: &str) -> i32 {
     EXITS
         .captures(text)
-        .map_or(0, |own| own[1].parse().unwrap())
+        .map_or(0, |found| found[1].parse().unwrap())
 }
 
 fn text_until(events: &[Event], end: TagEnd) -> String {
-    let inside = events.iter().take_while(|own| **own != Event::End(end));
+    let inside = events.iter().take_while(|event| **event != Event::End(end));
     inside
         .filter_map(|event| match event {
             Event::Text(text) | Event::Code(text) => Some(text.as_ref()),

@@ -172,7 +172,7 @@ fn a_controller_manager_whose_service_account_is_unbound_is_named() {
 fn a_controller_manager_that_runs_as_its_own_user_is_named() {
     let (cluster, desk) = (plane().start().unwrap(), Desk::new());
     cluster.pause_signer().unwrap();
-    let own = format!(
+    let of_cluster = format!(
         "--kubeconfig={}/controller-manager.kubeconfig",
         cluster.dir().display()
     );
@@ -183,7 +183,7 @@ fn a_controller_manager_that_runs_as_its_own_user_is_named() {
             .find_map(|entry| {
                 let line = std::fs::read_to_string(entry.path().join("cmdline")).ok()?;
                 let program = entry.path().join("exe").read_link().ok()?;
-                (line.contains(&own) && program.ends_with("kube-controller-manager"))
+                (line.contains(&of_cluster) && program.ends_with("kube-controller-manager"))
                     .then_some((program, line))
             })
     });

@@ -64,13 +64,13 @@ impl Runner {
                 self.act(step, &desk, expand);
                 continue;
             };
-            let own = [&self.file, job, step]
+            let variables = [&self.file, job, step]
                 .into_iter()
                 .filter_map(|part| part["env"].as_object());
-            let own = own
+            let variables = variables
                 .flatten()
                 .map(|(name, value)| (name.clone(), expand(value)));
-            let ran = self.shell(script, &desk, own.collect());
+            let ran = self.shell(script, &desk, variables.collect());
             assert!(!has_failed || ran.code == Some(0), "{}", ran.stderr);
             last = last.filter(|_| has_failed).or(Some(ran));
         }
@@ -93,12 +93,13 @@ impl Runner {
                 &desk.path(""),
             );
         }
-        let own = job["variables"].as_object().into_iter().flatten();
-        let own = own
+        let variables = job["variables"].as_object().into_iter().flatten();
+        let variables = variables
             .map(|(name, value)| (name.as_str(), value))
             .chain(matrix.iter().copied());
-        let own = own.map(|(name, value)| (name.to_owned(), value.as_str().unwrap().to_owned()));
-        let last = self.shell(&gitlab_script(job), &desk, own.collect());
+        let variables =
+            variables.map(|(name, value)| (name.to_owned(), value.as_str().unwrap().to_owned()));
+        let last = self.shell(&gitlab_script(job), &desk, variables.collect());
         if last.code == Some(0) || job["artifacts"]["when"] == "always" {
             for path in job["artifacts"]["paths"].as_array().unwrap() {
                 let path = path.as_str().unwrap();
@@ -111,13 +112,13 @@ impl Runner {
         Job { desk, last }
     }
 
-    fn shell(&self, script: &str, desk: &Desk, own: Variables) -> Ran {
+    fn shell(&self, script: &str, desk: &Desk, variables: Variables) -> Ran {
         let added = desk.read("added-path").replace('\n', ":");
         let mut bash = Command::new("bash");
         bash.args(["--noprofile", "--norc", "-eo", "pipefail", "-c", script]);
         bash.current_dir(desk.path(""))
             .env_clear()
-            .envs(own)
+            .envs(variables)
             .envs(&self.variables);
         bash.env(
             "PATH",

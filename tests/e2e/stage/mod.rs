@@ -131,11 +131,11 @@ pub fn terminal() -> (File, File) {
     let keyboard = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
     grantpt(&keyboard).and(unlockpt(&keyboard)).unwrap();
     let name = ptsname(&keyboard, Vec::new()).unwrap();
-    let own = File::options()
+    let terminal = File::options()
         .read(true)
         .write(true)
         .open(name.to_str().unwrap());
-    (keyboard.into(), own.unwrap())
+    (keyboard.into(), terminal.unwrap())
 }
 
 /// A command that is under way. It is killed when dropped.
