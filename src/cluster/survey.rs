@@ -8,9 +8,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::access::CERTIFICATES;
 use super::request::Resource;
 use super::{ApiError, Client, csr, kinds};
+use crate::model::rbac::CERTIFICATES;
 use crate::model::{Api, Bundle, BundleState, Minor, Permission, Redactor, Request};
 use crate::pki::{self, Bundles};
 

@@ -11,7 +11,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::LocalCluster;
-use crate::cluster::csr::{Csr, State};
+use crate::cluster::csr::Csr;
+use crate::cluster::request::State;
 use crate::harness::process::{Folder, Group};
 use crate::harness::test_support::{Client, eventually, plane};
 use crate::model::{Api, Approval, Request, Requester};
