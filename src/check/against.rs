@@ -18,14 +18,14 @@ pub(crate) enum Against<'a> {
         version: Option<Minor>,
     },
     Report(Box<Report>),
-    /// A run of the requests' own stand-ins, and the public key of each request that is already
-    /// there under one of their names.
+    /// The report of a run of the requests' stand-ins. The map has the public key of each request
+    /// that already exists on the cluster under the name of one of the user's.
     Live(Box<Report>, BTreeMap<String, Vec<u8>>),
 }
 
 impl<'a> Against<'a> {
-    /// Reads `VERSION` or `DISTRIBUTION[@VERSION]`. `None` means that `text` names a report, as it
-    /// may if it `is_file`.
+    /// Parses a value of `--against` that is `VERSION` or `DISTRIBUTION[@VERSION]`. Returns `None`
+    /// if it is the path of a report. `is_file` says whether a file of that name exists.
     pub(crate) fn rules(
         text: &str,
         is_file: bool,
@@ -38,20 +38,20 @@ impl<'a> Against<'a> {
         let is_version = text
             .trim_start_matches('v')
             .starts_with(|c: char| c.is_ascii_digit());
+        if is_path {
+            return Ok(None);
+        }
         match catalog.distribution(&name.to_lowercase()) {
-            _ if is_path => Ok(None),
-            Ok(distribution) => {
-                let version = version.map(known_version).transpose()?;
-                Ok(Some(Self::Distribution {
-                    distribution,
-                    version,
-                }))
+            Ok(distribution) => Ok(Some(Self::Distribution {
+                distribution,
+                version: version.map(known_version).transpose()?,
+            })),
+            Err(_) if name == "upstream" => {
+                let version = version.map_or(Ok(NEWEST), known_version)?;
+                Ok(Some(Self::Version(version)))
             }
-            _ if name == "upstream" => Ok(Some(Self::Version(
-                version.map_or(Ok(NEWEST), known_version)?,
-            ))),
-            _ if is_file => Ok(None),
-            _ if is_version => known_version(text).map(|version| Some(Self::Version(version))),
+            Err(_) if is_file => Ok(None),
+            Err(_) if is_version => Ok(Some(Self::Version(known_version(text)?))),
             Err(unknown) => Err(words::one_line(&unknown)),
         }
     }
@@ -78,11 +78,26 @@ impl<'a> Against<'a> {
     }
 
     /// The name of the distribution that is asked about.
-    pub(super) fn distribution(&self) -> Option<&str> {
+    pub(super) fn distribution_name(&self) -> Option<&str> {
         match self {
             Self::Version(_) => None,
             Self::Distribution { distribution, .. } => Some(&distribution.name),
             Self::Report(report) | Self::Live(report, _) => Some(&report.cluster.distribution),
+        }
+    }
+
+    /// The title of the distribution whose rules are asked.
+    pub(super) fn distribution_title(&self) -> Option<&str> {
+        match self {
+            Self::Distribution { distribution, .. } => Some(&distribution.title),
+            _ => None,
+        }
+    }
+
+    pub(super) fn report(&self) -> Option<&Report> {
+        match self {
+            Self::Report(report) | Self::Live(report, _) => Some(report),
+            _ => None,
         }
     }
 

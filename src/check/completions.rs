@@ -1,6 +1,6 @@
-//! The whole requests that a sighting could turn out to be, once its unknown values are filled in.
+//! The whole requests that a found request could turn out to be, once its unknown values are filled in.
 //!
-//! Rules tell only a few values of each property apart, so a handful of each stands for all.
+//! Rules tell only a few values of each property apart, so trying a handful covers them all.
 
 use std::collections::HashSet;
 
@@ -10,7 +10,7 @@ use crate::rules::NEWEST;
 use crate::scan::{Form, FoundRequest, Property};
 use crate::suite::Catalog;
 
-/// What is changed, for the user to read.
+/// The notice that is printed before stand-ins are sent to a cluster.
 pub(crate) const STAND_INS: &str = "Your own requests are not sent. Each is tried as a stand-in of \
     the same shape, with a throwaway key, a lifetime of at most 600 s and made-up names that keep \
     prefixes such as system:node:. One with a reserved name, such as system:masters, goes by dry run.";
@@ -20,17 +20,22 @@ const LAST_WITH_V1BETA1: Minor = Minor(21);
 
 /// One case for each shape among the requests that a server could read.
 pub(crate) fn stand_ins(requests: &[FoundRequest], catalog: &Catalog) -> Vec<Case> {
-    let is_whole = |one: &&FoundRequest| {
-        let is_damaged = one.refusals.iter().any(|refusal| refusal.since == Minor(0));
-        !is_damaged && !matches!(one.form, Form::Partial(_) | Form::ReadOnlyClient)
+    let is_whole = |found: &&FoundRequest| {
+        let is_damaged = found
+            .refusals
+            .iter()
+            .any(|refusal| refusal.since == Minor(0));
+        !is_damaged && !matches!(found.form, Form::Partial(_) | Form::ReadOnlyClient)
     };
-    let all = requests.iter().flat_map(|one| match &one.renderings[..] {
-        [] => vec![one],
-        renderings => renderings.iter().map(|(_, one)| one).collect(),
-    });
-    let shapes = all
+    let rendered = requests
+        .iter()
+        .flat_map(|found| match &found.renderings[..] {
+            [] => vec![found],
+            renderings => renderings.iter().map(|(_, found)| found).collect(),
+        });
+    let shapes = rendered
         .filter(is_whole)
-        .map(|one| stand_in(&likeliest(one, catalog)));
+        .map(|found| stand_in(&likeliest(found, catalog)));
     let mut seen = HashSet::new();
     (shapes
         .filter(|shape| seen.insert(shape.clone()))
@@ -42,7 +47,8 @@ pub(crate) fn stand_ins(requests: &[FoundRequest], catalog: &Catalog) -> Vec<Cas
 /// Every completion, the most natural first.
 pub(super) fn all(found: &FoundRequest) -> impl Iterator<Item = Request> {
     let mut known = Request {
-        // A damaged payload is among the refusals. What is wrong with a bundle is for rules to say.
+        // A damaged spec.request is reported as a refusal, so rules judge the rest as if it were
+        // fixed. For a ClusterTrustBundle, it is the rules that report the damage.
         defect: (found.request.defect).filter(|_| !found.request.is_csr()),
         ..found.request.clone()
     };
@@ -50,8 +56,8 @@ pub(super) fn all(found: &FoundRequest) -> impl Iterator<Item = Request> {
         known.requester = Requester::of(username, &known.common_name);
     }
     let first: Box<dyn Iterator<Item = Request>> = Box::new(std::iter::once(known));
-    found.unknown.iter().fold(first, |all, property| {
-        Box::new(all.flat_map(|request| others(found, &request, *property)))
+    found.unknown.iter().fold(first, |partial, property| {
+        Box::new(partial.flat_map(|request| variations(found, &request, *property)))
     })
 }
 
@@ -74,7 +80,11 @@ pub(super) fn likeliest(found: &FoundRequest, catalog: &Catalog) -> Request {
 }
 
 /// `request` with each value of `property`, those that suit the rest of it first.
-pub(super) fn others(found: &FoundRequest, request: &Request, property: Property) -> Vec<Request> {
+pub(super) fn variations(
+    found: &FoundRequest,
+    request: &Request,
+    property: Property,
+) -> Vec<Request> {
     fn with<T>(
         request: &Request,
         values: impl IntoIterator<Item = T>,
@@ -87,18 +97,22 @@ pub(super) fn others(found: &FoundRequest, request: &Request, property: Property
         };
         values.into_iter().map(changed).collect()
     }
-    fn first_if<T>(is_first: bool, one: T, other: T) -> [T; 2] {
-        if is_first { [one, other] } else { [other, one] }
+    fn first_if<T>(is_first: bool, first: T, second: T) -> [T; 2] {
+        if is_first {
+            [first, second]
+        } else {
+            [second, first]
+        }
     }
     let known = &found.request;
-    let and = |known: &[String], more: &[&str]| -> Vec<String> {
+    let extended = |known: &[String], more: &[&str]| -> Vec<String> {
         let more = more
             .iter()
-            .filter(|one| !known.iter().any(|own| own == *one));
+            .filter(|extra| !known.iter().any(|item| item == *extra));
         known
             .iter()
             .cloned()
-            .chain(more.map(|one| (*one).to_owned()))
+            .chain(more.map(|extra| (*extra).to_owned()))
             .collect()
     };
     let is_for_a_node =
@@ -106,7 +120,9 @@ pub(super) fn others(found: &FoundRequest, request: &Request, property: Property
     let serves = request.has_usage("server auth")
         || [signer::KUBELET_SERVING, signer::EKS_APP_SERVING].contains(&request.signer());
     match property {
-        Property::Api => with(request, [Api::V1, Api::V1beta1], |own, api| own.api = api),
+        Property::Api => with(request, [Api::V1, Api::V1beta1], |variation, api| {
+            variation.api = api
+        }),
         Property::Signer => {
             let legacy = (request.api == Api::V1beta1).then_some(signer::LEGACY);
             let usual = first_if(
@@ -118,47 +134,51 @@ pub(super) fn others(found: &FoundRequest, request: &Request, property: Property
                 .into_iter()
                 .chain(usual.concat())
                 .chain(["example.com/signer"]);
-            with(request, signers, |own, name| {
-                own.signer = Some(name.to_owned())
+            with(request, signers, |variation, name| {
+                variation.signer = Some(name.to_owned())
             })
         }
         Property::Usages => {
             let full = |last| vec!["digital signature", "key encipherment", last];
-            let [usual, other] = first_if(serves, "server auth", "client auth");
+            let [usual, second] = first_if(serves, "server auth", "client auth");
             let least = match known.usages() {
                 [] => (request.signer() == signer::CLIENT).then(|| vec![usual]),
                 _ => Some(Vec::new()),
             };
             let sets = least
                 .into_iter()
-                .chain([full(usual), full(other), full("code signing")]);
-            with(request, sets, |own, more| {
-                own.usages = Some(and(known.usages(), &more))
+                .chain([full(usual), full(second), full("code signing")]);
+            with(request, sets, |variation, more| {
+                variation.usages = Some(extended(known.usages(), &more))
             })
         }
-        Property::Lifetime => with(request, [600, 599], |own, seconds| {
-            own.lifetime_seconds = Some(seconds)
+        Property::Lifetime => with(request, [600, 599], |variation, seconds| {
+            variation.lifetime_seconds = Some(seconds)
         }),
         Property::Organizations => {
             let groups = first_if(is_for_a_node, &["system:nodes"][..], &[]);
             let groups = groups.into_iter().chain([&["system:masters"][..]]);
-            with(request, groups, |own, more| {
-                own.organizations = and(&known.organizations, more)
+            with(request, groups, |variation, more| {
+                variation.organizations = extended(&known.organizations, more)
             })
         }
         Property::CommonName => {
             let ordinary = if serves { "name.example" } else { "name" };
             let names = first_if(is_for_a_node, "system:node:name", ordinary);
-            with(request, names, |own, name| {
-                own.common_name = name.to_owned()
+            with(request, names, |variation, name| {
+                variation.common_name = name.to_owned()
             })
         }
         Property::Sans => {
             let sans = first_if(serves, &["dns:name.example"][..], &[]);
-            with(request, sans, |own, sans| own.sans = and(&[], sans))
+            with(request, sans, |variation, sans| {
+                variation.sans = extended(&[], sans)
+            })
         }
-        Property::Key => with(request, [KeyType::P256, KeyType::Rsa2048], |own, key| {
-            own.key = key
-        }),
+        Property::Key => with(
+            request,
+            [KeyType::P256, KeyType::Rsa2048],
+            |variation, key| variation.key = key,
+        ),
     }
 }

@@ -10,9 +10,9 @@ use super::options::{self, CaseFiles, PaceArgs};
 use super::output::{note, print, show};
 use super::session::Session;
 use super::target::{Cluster, Target, TargetArgs};
+use crate::assessment::NotChecked;
 use crate::check::{self, Against};
 use crate::cluster::{ApiError, Client, Limits, csr, survey};
-use crate::judge::Status;
 use crate::model::Api;
 use crate::pki::Pkcs10;
 use crate::render::check::{self as render, Results};
@@ -86,45 +86,51 @@ enum Format {
     Github,
 }
 
-/// Something to check against, under the name that results give it.
-type Named<'a> = (String, Against<'a>);
-
 pub(super) fn main(args: &Args) -> Done {
     let catalog = &args.cases.catalog()?;
-    let mut all = args
-        .against
-        .iter()
-        .map(|text| against(text, catalog))
-        .collect::<Result<Vec<_>, _>>()?;
+    let mut sources = Vec::new();
+    for text in &args.against {
+        sources.push((text.clone(), parse_against(text, catalog)?));
+    }
     let options = scan::Options {
         bare: args.bare.given(),
         exclude: &args.exclude,
         allow_empty: args.allow_empty,
     };
     let scan = scan::read(&args.files, &options).map_err(Failure::usage)?;
-    let (ignored, requests): (Vec<_>, Vec<_>) =
-        (scan.requests.into_iter()).partition(|one| one.is_ignored);
-    let mut status = Status::Passed;
+    let mut requests = scan.requests;
+    let ignored: Vec<_> = requests.extract_if(.., |found| found.is_ignored).collect();
+
+    let mut untested = Vec::new();
     if args.targets.is_given() {
-        status = super::block_on(try_live(args, &requests, catalog, &mut all))?;
+        let live = super::block_on(try_on_targets(args, &requests, catalog))?;
+        sources.extend(live.sources);
+        untested = live.not_checked;
     } else if args.distribution.is_some() {
         return Err(Failure::usage(
             "--distribution describes a target; offline, use --against",
         ));
-    } else if all.is_empty() {
-        all.push((NEWEST.to_string(), Against::Version(NEWEST)));
-    }
-    if all.is_empty() {
-        return Ok(status);
+    } else if sources.is_empty() {
+        sources.push((NEWEST.to_string(), Against::Version(NEWEST)));
     }
 
-    let checked = check::check(&requests, &all, catalog);
-    let notes: Vec<_> = all
-        .iter()
-        .filter_map(|(_, against)| beyond_the_rules(against.asked()))
-        .collect();
+    let (names, against): (Vec<_>, Vec<_>) = sources.into_iter().unzip();
+    let mut assessment = check::assess(&requests, &scan.files, &against, catalog);
+    assessment.not_checked.splice(..0, untested);
+    let mut notes = Vec::new();
+    for version in against.iter().map(Against::asked) {
+        if let Some(note) = beyond_the_rules(version) {
+            let what = format!("What is particular to {version}");
+            assessment
+                .not_checked
+                .push(NotChecked::optional(what, &note));
+            notes.push(note);
+        }
+    }
+
     let results = Results {
-        checked: &checked,
+        assessment: &assessment,
+        against: &names,
         ignored: &ignored,
         files: &scan.files,
         notes: &notes,
@@ -132,41 +138,42 @@ pub(super) fn main(args: &Args) -> Done {
     match args.format {
         Format::Text => show(&render::text(&results)),
         Format::Json => print(&render::json(&results)),
-        Format::Sarif => print(&render::sarif(&results)),
+        Format::Sarif => print(&render::sarif(&results, catalog)),
         Format::Github => print(&render::github(&results)),
     }?;
     if let Some((last, others)) = scan.errors.split_last() {
-        others
-            .iter()
-            .for_each(|error| note(&format!("error: {error}")));
+        for error in others {
+            note(&format!("error: {error}"));
+        }
         return Err(Failure::usage(last));
     }
-    let statuses = checked
-        .iter()
-        .flat_map(|one| &one.answers)
-        .map(|(_, answer)| answer.status());
-    Ok(statuses.fold(status, Status::max))
+    Ok(assessment.status())
 }
 
-fn against<'a>(text: &str, catalog: &'a Catalog) -> Result<Named<'a>, Failure> {
+fn parse_against<'a>(text: &str, catalog: &'a Catalog) -> Result<Against<'a>, Failure> {
     let rules = Against::rules(text, Path::new(text).is_file(), catalog)
         .map_err(|cause| Failure::usage(format!("--against: {cause}")))?;
-    let against = match rules {
-        Some(rules) => rules,
-        None => Against::Report(Box::new(
-            Report::read(Path::new(text)).map_err(Failure::usage)?,
-        )),
-    };
-    Ok((text.to_owned(), against))
+    if let Some(rules) = rules {
+        return Ok(rules);
+    }
+    let report = Report::read(Path::new(text)).map_err(Failure::usage)?;
+    Ok(Against::Report(Box::new(report)))
 }
 
-/// Runs the requests' stand-ins on each target, and adds what it did to `all`.
-async fn try_live<'a>(
+/// What came of sending stand-ins to the targets.
+#[derive(Default)]
+struct Live {
+    /// The name and the report of each target that could be tested.
+    sources: Vec<(String, Against<'static>)>,
+    not_checked: Vec<NotChecked>,
+}
+
+/// Runs the requests' stand-ins on each target.
+async fn try_on_targets(
     args: &Args,
     requests: &[FoundRequest],
-    catalog: &'a Catalog,
-    all: &mut Vec<Named<'a>>,
-) -> Done {
+    catalog: &Catalog,
+) -> Result<Live, Failure> {
     let distribution = options::distribution(args.distribution.as_deref(), catalog)?;
     let targets = args.targets.targets()?;
     let session = Session {
@@ -191,41 +198,58 @@ async fn try_live<'a>(
         .run(&targets, |index, report| ended.push((index, report)))
         .await?;
     ended.sort_by_key(|(index, _)| *index);
-    let mut status = Status::Passed;
+    let mut live = Live::default();
     for (target, (_, report)) in std::iter::zip(&targets, ended) {
         match report {
-            Ok(report) => {
-                if !report.run.complete || report.run.left_behind > 0 {
-                    status = Status::Unknown;
-                }
-                let keys = keys_of_namesakes(target, requests)
-                    .await
-                    .unwrap_or_else(|error| {
-                        note(&format!(
-                            "{}: cannot tell whether the names are taken: {error}",
-                            target.name
-                        ));
-                        BTreeMap::new()
-                    });
-                all.push((target.name.clone(), Against::Live(Box::new(report), keys)));
-            }
+            Ok(report) => live.add(target, report, requests).await,
             Err(failure @ Failure::Usage(_)) => return Err(failure),
             Err(failure) => {
                 note(&format!("error: {}", failure.message()));
-                status = Status::Unknown;
+                let untested = NotChecked::required(&target.name, failure.message());
+                live.not_checked.push(untested);
             }
         }
     }
-    Ok(status)
+    Ok(live)
 }
 
-/// The public key of each request on the target that has the name of one that is to be created.
-async fn keys_of_namesakes(
+impl Live {
+    async fn add(&mut self, target: &Target, report: Report, requests: &[FoundRequest]) {
+        let name = &target.name;
+        if !report.run.complete {
+            let unfinished = NotChecked::required(name, "The run of the stand-ins did not finish.");
+            self.not_checked.push(unfinished.how("Run again."));
+        }
+        if report.run.left_behind > 0 {
+            let littered = NotChecked::required(name, "Some stand-ins could not be deleted.");
+            self.not_checked
+                .push(littered.how("Remove them with `csrprobe cleanup`."));
+        }
+        let keys = match existing_keys(target, requests).await {
+            Ok(keys) => keys,
+            Err(error) => {
+                let what = format!("Whether the requests' names are taken on {name}");
+                let why = format!("Its requests could not be listed: {error}.");
+                let how = "It needs the right to list certificatesigningrequests.";
+                self.not_checked
+                    .push(NotChecked::optional(what, why).how(how));
+                BTreeMap::new()
+            }
+        };
+        self.sources
+            .push((name.clone(), Against::Live(Box::new(report), keys)));
+    }
+}
+
+/// The public key of each request on the target that has the same name as one of `requests`.
+async fn existing_keys(
     target: &Target,
     requests: &[FoundRequest],
 ) -> Result<BTreeMap<String, Vec<u8>>, ApiError> {
-    let new = requests.iter().filter(|one| one.form != Form::Recorded);
-    let names: BTreeSet<_> = new.filter_map(|one| one.exact_name.as_deref()).collect();
+    let new = requests.iter().filter(|found| found.form != Form::Recorded);
+    let names: BTreeSet<_> = new
+        .filter_map(|found| found.exact_name.as_deref())
+        .collect();
     let mut keys = BTreeMap::new();
     if let (Cluster::Existing(Ok(connection)), false) = (&target.cluster, names.is_empty()) {
         let client = Client::new(connection.clone(), Limits::default(), None);

@@ -1,8 +1,8 @@
 //! The runtime of the commands that talk to a cluster.
 
-use super::failure::{Done, Failure};
+use super::failure::Failure;
 
-pub(super) fn block_on(command: impl Future<Output = Done>) -> Done {
+pub(super) fn block_on<T>(command: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
     // Work is bound by the cluster, so more threads would only cost memory.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)

@@ -1,48 +1,39 @@
-//! Whether a request gets a certificate that does its job, by a report or by rules alike.
-
-use serde::Serialize;
+//! Whether a request gets a certificate that does its job. Reports and rules are judged alike.
 
 use super::observation::{Observation, faults, is_honoured};
 use super::prediction::{Prediction, Source, predict};
-use super::{Cause, Known};
-use crate::model::{Evidence, Login, Mismatch, Outcome, Request, words};
-use crate::rules::{Facts, Rule, Seconds, Trust};
+use crate::causes::topics::check::{CertificateProperty, FITNESS, FitnessFacts, Support};
+use crate::causes::{Facts, LifetimeDirection, Version};
+use crate::model::{Evidence, Login, Mismatch, Outcome, Request, Requester, words};
+use crate::rules::{Rule, Seconds, Trust};
 use crate::suite::{Catalog, Needs};
 
-/// Whether something works.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, strum::Display, strum::VariantArray,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub(crate) enum Support {
-    Yes,
-    /// Only by a workaround or an older API.
-    Partly,
-    /// Not under a condition that a source gives.
-    Depends,
-    No,
-    #[default]
-    Unknown,
-}
+/// Mismatches that make a certificate useless, whatever it is needed for.
+const UNUSABLE: [Mismatch; 5] = [
+    Mismatch::Unparsable,
+    Mismatch::Oversized,
+    Mismatch::PublicKey,
+    Mismatch::Expired,
+    Mismatch::NotYetValid,
+];
 
-/// How one request stands for one set of needs.
-#[derive(Clone, Debug, Default)]
+/// Whether one request's certificate meets one set of needs, and how that is known.
+#[derive(Clone, Debug)]
 pub(crate) struct Fitness<'a> {
     pub(crate) support: Support,
     pub(crate) evidence: Evidence,
     pub(crate) outcomes: &'a [Outcome],
-    /// Why not; for one that works, what could not be checked.
+    /// Why it does not. If it does, what could not be checked.
     pub(crate) why: String,
     /// The rules that say so, the deciding one first.
     pub(crate) rules: Vec<&'a Rule>,
 }
 
-/// A fact that keeps a certificate from doing its job, and the rule that states it.
+/// An observation that keeps a certificate from doing its job, and the rule that states it.
 pub(crate) type Shortfall<'a> = (Observation, Option<&'a Rule>);
 
 impl Needs {
-    /// What a request shows that it needs.
+    /// What a request evidently needs, going by its usages and its lifetime.
     pub(crate) fn evident(request: &Request) -> Self {
         let serving = [Trust::KubeRootCa, Trust::Handshake];
         Self {
@@ -56,6 +47,24 @@ impl Needs {
             as_requested: true,
         }
     }
+
+    /// An observation for each property that must be known before these needs count as met. Only
+    /// which property it is matters, and not its value.
+    fn properties(&self) -> Vec<Observation> {
+        let mut properties = Vec::new();
+        if self.login {
+            properties.push(Observation::Login(Login::Accepted));
+        }
+        if self.expires_as_asked {
+            properties.push(Observation::Lifetime(0));
+        }
+        properties.extend(
+            self.trust
+                .iter()
+                .map(|trust| Observation::Trust(*trust, true)),
+        );
+        properties
+    }
 }
 
 /// Every way in which the certificate falls short of `needs`.
@@ -64,198 +73,261 @@ pub(crate) fn shortfalls<'a>(
     request: &Request,
     needs: &Needs,
 ) -> Vec<Shortfall<'a>> {
-    let logs_in = needs.login || request.requester != crate::model::Requester::Runner;
-    let unusable = [
-        Mismatch::Unparsable,
-        Mismatch::Oversized,
-        Mismatch::PublicKey,
-        Mismatch::Expired,
-        Mismatch::NotYetValid,
-    ];
-    let asked = request.lifetime_seconds;
-    let mut all = prediction.certificate(request);
-    all.retain(|(fact, _)| match fact {
-        Observation::Login(login) => logs_in && *login != Login::Accepted,
-        Observation::Trust(trust, held) => !held && needs.trust.contains(trust),
-        Observation::Mismatches(all) => {
-            (needs.as_requested && !all.is_empty())
-                || all.iter().any(|kind| unusable.contains(kind))
+    // A kubelet's certificate is of no use unless it logs in.
+    let must_log_in = needs.login || request.requester != Requester::Runner;
+    let mut observations = prediction.certificate(request);
+    observations.retain(|(observation, _)| match observation {
+        Observation::Login(login) => must_log_in && *login != Login::Accepted,
+        Observation::Trust(trust, is_trusted) => !is_trusted && needs.trust.contains(trust),
+        Observation::Mismatches(mismatches) => {
+            (needs.as_requested && !mismatches.is_empty())
+                || mismatches.iter().any(|kind| UNUSABLE.contains(kind))
         }
-        Observation::Lifetime(seconds) => match asked.filter(|_| !is_honoured(asked, *seconds)) {
-            Some(asked) if *seconds < asked => needs.lifetime > Some(Seconds(*seconds)),
-            missed => missed.is_some() && needs.expires_as_asked,
-        },
+        Observation::Lifetime(seconds) => lifetime_falls_short(*seconds, request, needs),
         Observation::BindingMissing(_) | Observation::Outcome(_) => false,
     });
-    all
+    observations
 }
 
-pub(crate) fn caveat(known: &Known, request: &Request) -> Option<String> {
-    caveat_of(&known.prediction(), request)
+/// A lifetime other than the one asked for matters if it is shorter than is needed, or if it is
+/// longer and the certificate has to expire on time.
+fn lifetime_falls_short(seconds: i64, request: &Request, needs: &Needs) -> bool {
+    match request.lifetime_seconds {
+        None => false,
+        asked if is_honoured(asked, seconds) => false,
+        Some(asked) if seconds < asked => needs.lifetime > Some(Seconds(seconds)),
+        Some(_) => needs.expires_as_asked,
+    }
 }
 
 /// In a word or two, why a certificate may not do what its request is evidently for.
 pub(crate) fn caveat_of(prediction: &Prediction, request: &Request) -> Option<String> {
-    let label = |(fact, rule): Shortfall| {
-        let label = match fact {
+    let result = prediction.result();
+    if result.is_some_and(|result| !result.missing_bindings.is_empty()) {
+        return Some("binding missing".to_owned());
+    }
+    for (observation, rule) in shortfalls(prediction, request, &Needs::evident(request)) {
+        let label = match observation {
             Observation::Login(_) => "no login",
             Observation::Trust(..) => "untrusted",
-            Observation::Mismatches(all) if !faults(&all, request).is_empty() => "altered",
-            _ => return None,
+            Observation::Mismatches(kinds) if !faults(&kinds, request).is_empty() => "altered",
+            _ => continue,
         };
-        Some(hedged(label, rule))
-    };
-    let Some(result) = prediction.result() else {
-        return shortfalls(prediction, request, &Needs::evident(request))
-            .into_iter()
-            .find_map(label);
-    };
-    let lifetime = result
-        .certificate
-        .as_ref()
-        .and_then(|facts| facts.lifetime_seconds);
-    let lifetime = lifetime
-        .filter(|_| request.is_about_lifetime())
-        .map(Observation::Lifetime);
-    (result
-        .missing_bindings
-        .first()
-        .map(|_| "binding missing".to_owned()))
-    .or_else(|| {
-        shortfalls(prediction, request, &Needs::evident(request))
-            .into_iter()
-            .find_map(label)
-    })
-    .or(lifetime.map(|fact| fact.to_string()))
+        return Some(hedged(label, rule));
+    }
+    // For a case that is there to test the lifetime, the measured one is the point of interest.
+    let seconds = result?.certificate.as_ref()?.lifetime_seconds?;
+    request
+        .is_about_lifetime()
+        .then(|| Observation::Lifetime(seconds).to_string())
 }
 
-/// A fact in words. A rule's lifetime is a range.
-pub(crate) fn described((fact, rule): &Shortfall) -> String {
-    match (fact, rule.and_then(|rule| rule.expect.lifetime.as_ref())) {
+/// An observation in words. A rule gives a lifetime as a range.
+pub(crate) fn described((observation, rule): &Shortfall) -> String {
+    match (
+        observation,
+        rule.and_then(|rule| rule.expect.lifetime.as_ref()),
+    ) {
         (Observation::Lifetime(_), Some(range)) => format!("lasts {}", range.described()),
-        _ => fact.to_string(),
+        _ => observation.to_string(),
     }
 }
 
 /// `text`, with a warning if the rule that states it does not always hold.
 pub(crate) fn hedged(text: &str, rule: Option<&Rule>) -> String {
-    let is_conditional = rule.is_some_and(|rule| rule.conditional);
-    format!(
-        "{text}{}",
-        if is_conditional {
-            " in some setups"
-        } else {
-            ""
-        }
-    )
+    if rule.is_some_and(|rule| rule.conditional) {
+        format!("{text} in some setups")
+    } else {
+        text.to_owned()
+    }
 }
 
 impl<'a> Fitness<'a> {
-    /// Whether its API version is not served, so that it does not count against another that works.
-    pub(crate) fn is_unavailable(&self) -> bool {
-        self.outcomes == [Outcome::Unavailable]
-    }
-
     pub(crate) fn of(
         catalog: &Catalog,
         prediction: &Prediction<'a>,
         request: &Request,
         needs: &Needs,
     ) -> Self {
-        let (outcomes, rule) = (prediction.outcomes(), prediction.rule());
-        let may_be_issued = outcomes.is_empty() || outcomes.contains(&Outcome::Issued);
-        let shortfall = shortfalls(prediction, request, needs)
-            .into_iter()
-            .next()
-            .filter(|_| may_be_issued);
-        let stated = prediction.certificate(request);
-        let wanted = (needs
-            .login
-            .then_some(Observation::Login(Login::Accepted))
-            .into_iter())
-        .chain(needs.expires_as_asked.then_some(Observation::Lifetime(0)))
-        .chain(
-            needs
-                .trust
-                .iter()
-                .map(|trust| Observation::Trust(*trust, true)),
-        );
-        let statement = |need: &Observation| stated.iter().find(|(fact, _)| fact.is_like(need));
-        let unchecked = wanted.clone().find(|need| statement(need).is_none());
-        let deciding = shortfall.as_ref().map_or(rule, |(_, rule)| *rule);
-        let (binding, joins_by_token) = match prediction {
-            Prediction::Result { report, result, .. } => (
-                result.missing_bindings.first(),
-                report.cluster.token_bootstrap,
-            ),
-            _ => (None, false),
+        let comparison = Comparison::new(prediction, request, needs);
+        let support = comparison.support();
+        let facts = Facts::about(request, comparison.facts(support, catalog))
+            .with_direction(comparison.lifetime_direction());
+        // A rule can state a shortfall even where no rule states the outcome.
+        let evidence = match comparison.shortfall {
+            Some((_, Some(_))) => Evidence::Documented,
+            _ => prediction.evidence(),
         };
+        let rules = comparison
+            .deciding_rule()
+            .into_iter()
+            .chain(prediction.rule());
+        Self {
+            support,
+            evidence,
+            outcomes: prediction.outcomes(),
+            why: catalog.causes.choose(&FITNESS, &facts).title,
+            rules: rules.chain(comparison.rules_for_needs).collect(),
+        }
+    }
 
-        let is_conditional = deciding.is_some_and(|rule| rule.conditional);
-        let fails = if is_conditional {
+    /// Whether its API version is not served, so that it does not count against another that works.
+    pub(crate) fn is_unavailable(&self) -> bool {
+        self.outcomes == [Outcome::Unavailable]
+    }
+}
+
+/// A prediction, compared with what is needed.
+struct Comparison<'p, 'a> {
+    prediction: &'p Prediction<'a>,
+    request: &'p Request,
+    may_be_issued: bool,
+    /// The first way in which the certificate falls short.
+    shortfall: Option<Shortfall<'a>>,
+    /// The first needed property of which nothing is known.
+    unchecked: Option<Observation>,
+    /// The rules that state the needed properties.
+    rules_for_needs: Vec<&'a Rule>,
+}
+
+impl<'p, 'a> Comparison<'p, 'a> {
+    fn new(prediction: &'p Prediction<'a>, request: &'p Request, needs: &Needs) -> Self {
+        let outcomes = prediction.outcomes();
+        let may_be_issued = outcomes.is_empty() || outcomes.contains(&Outcome::Issued);
+        let known = prediction.certificate(request);
+        let (mut unchecked, mut rules_for_needs) = (None, Vec::new());
+        for needed in needs.properties() {
+            match known
+                .iter()
+                .find(|(observation, _)| observation.is_like(&needed))
+            {
+                Some((_, rule)) => rules_for_needs.extend(rule.filter(|_| may_be_issued)),
+                None => unchecked = unchecked.or(Some(needed)),
+            }
+        }
+        let shortfall = shortfalls(prediction, request, needs).into_iter().next();
+        Self {
+            prediction,
+            request,
+            may_be_issued,
+            shortfall: shortfall.filter(|_| may_be_issued),
+            unchecked,
+            rules_for_needs,
+        }
+    }
+
+    /// The rule for the shortfall if there is one, or else the rule for the outcome.
+    fn deciding_rule(&self) -> Option<&'a Rule> {
+        match self.shortfall {
+            Some((_, rule)) => rule,
+            None => self.prediction.rule(),
+        }
+    }
+
+    /// `Yes` takes a certificate that is certainly issued, falls short in nothing, and is known to
+    /// log in and to expire on time where that is needed. Unknown trust is only mentioned, since a
+    /// cluster may publish no bundle to check it against.
+    fn support(&self) -> Support {
+        let failure = if self.deciding_rule().is_some_and(|rule| rule.conditional) {
             Support::Depends
         } else {
             Support::No
         };
-        let support = match (outcomes, &unchecked) {
-            // Managed clusters join nodes in other ways.
-            _ if binding.is_some() && !joins_by_token => Support::Unknown,
-            _ if binding.is_some() || shortfall.is_some() => fails,
-            ([] | [Outcome::Admitted | Outcome::Skipped | Outcome::Error], _) => Support::Unknown,
-            ([Outcome::Issued], None | Some(Observation::Trust(..))) => Support::Yes,
-            ([Outcome::Issued], Some(_)) => Support::Unknown,
-            _ if may_be_issued => Support::Depends,
-            _ => fails,
-        };
+        if let Prediction::Result { report, result, .. } = self.prediction
+            && !result.missing_bindings.is_empty()
+        {
+            // Managed clusters join nodes in other ways, and then need no such binding.
+            return if report.cluster.token_bootstrap {
+                failure
+            } else {
+                Support::Unknown
+            };
+        }
+        if self.shortfall.is_some() {
+            return failure;
+        }
+        match self.prediction.outcomes() {
+            [] | [Outcome::Admitted | Outcome::Skipped | Outcome::Error] => Support::Unknown,
+            [Outcome::Issued] => match self.unchecked {
+                None | Some(Observation::Trust(..)) => Support::Yes,
+                Some(_) => Support::Unknown,
+            },
+            _ if self.may_be_issued => Support::Depends,
+            _ => failure,
+        }
+    }
 
-        let outcome: Vec<_> = outcomes.iter().map(Outcome::to_string).collect();
-        let mut facts = Facts::of(request)
-            .with("support", support)
-            .with("outcome", outcome.join(" or "))
-            .with("documented", matches!(prediction, Prediction::Rules { .. }))
-            .maybe(
-                "binding",
-                binding
-                    .map(|binding| format!("{} is not bound to {}", binding.role, binding.group)),
-            )
-            .maybe("fact", shortfall.as_ref().map(|(fact, _)| fact.named().0))
-            .maybe("seen", shortfall.as_ref().map(|(fact, _)| fact.named().1))
-            .maybe("seen_text", shortfall.as_ref().map(described))
-            .maybe("unchecked", unchecked.as_ref().map(|need| need.named().0));
-        if let Some((Observation::Lifetime(seconds), _)) = shortfall {
-            let asked = request.lifetime_seconds.unwrap_or_default();
-            facts = facts.with("direction", super::diagnosis::direction(seconds, asked));
-        }
-        if let Some(Observation::Trust(trust, _)) = unchecked {
-            facts = facts.with("bundle", trust.bundle().described());
-        }
-        let mut by_version = rule;
-        if let Prediction::Result { report, result, .. } = prediction {
-            let anywhere = predict(request, Source::AnyCluster(catalog, report.minor()));
-            by_version = anywhere.rule().filter(|_| anywhere.outcomes() == outcomes);
-            facts = facts
-                .maybe("message", gist(&result.message))
-                .with("reviewed", result.was_reviewed());
-        }
-        facts = facts.maybe("since", by_version.and_then(|rule| rule.since));
-
-        let cited = wanted
-            .filter_map(|need| statement(&need)?.1)
-            .filter(|_| may_be_issued);
-        Self {
+    fn facts(&self, support: Support, catalog: &Catalog) -> FitnessFacts {
+        let outcomes: Vec<_> = self
+            .prediction
+            .outcomes()
+            .iter()
+            .map(Outcome::to_string)
+            .collect();
+        let result = self.prediction.result();
+        let binding = result.and_then(|result| result.missing_bindings.first());
+        let observation = self.shortfall.as_ref().map(|(observation, _)| observation);
+        FitnessFacts {
             support,
-            evidence: shortfall
-                .as_ref()
-                .and(deciding)
-                .map_or(prediction.evidence(), |_| Evidence::Documented),
-            outcomes,
-            why: Cause::of(catalog, "fitness", &facts).title,
-            rules: deciding.into_iter().chain(rule).chain(cited).collect(),
+            outcome: outcomes.join(" or "),
+            documented: result.is_none(),
+            message: result.and_then(|result| gist(&result.message)),
+            since: self
+                .outcome_rule(catalog)
+                .and_then(|rule| rule.since)
+                .map(Version),
+            binding: binding
+                .map(|binding| format!("{} is not bound to {}", binding.role, binding.group)),
+            reviewed: result.map(|result| result.was_reviewed()),
+            fact: observation.and_then(property_of),
+            seen: observation.map(|observation| observation.named().1),
+            seen_text: self.shortfall.as_ref().map(described),
+            unchecked: self.unchecked.as_ref().and_then(property_of),
+            bundle: match self.unchecked {
+                Some(Observation::Trust(trust, _)) => Some(trust.bundle().described().to_owned()),
+                _ => None,
+            },
         }
+    }
+
+    /// The rule for the outcome. For a result, it is one by which the version alone explains it.
+    fn outcome_rule<'c>(&self, catalog: &'c Catalog) -> Option<&'c Rule>
+    where
+        'a: 'c,
+    {
+        let Prediction::Result { report, .. } = self.prediction else {
+            return self.prediction.rule();
+        };
+        let anywhere = predict(self.request, Source::AnyCluster(catalog, report.minor()));
+        anywhere
+            .rule()
+            .filter(|_| anywhere.outcomes() == self.prediction.outcomes())
+    }
+
+    fn lifetime_direction(&self) -> Option<LifetimeDirection> {
+        let Some((Observation::Lifetime(seconds), _)) = self.shortfall else {
+            return None;
+        };
+        Some(LifetimeDirection::of(
+            seconds,
+            self.request.lifetime_seconds?,
+        ))
     }
 }
 
-/// A refusal starts with the object's kind and name, which say nothing.
+fn property_of(observation: &Observation) -> Option<CertificateProperty> {
+    match observation {
+        Observation::Login(_) => Some(CertificateProperty::Login),
+        Observation::Trust(Trust::Handshake, _) => Some(CertificateProperty::Handshake),
+        Observation::Trust(Trust::KubeRootCa, _) => Some(CertificateProperty::KubeRootCa),
+        Observation::Trust(..) => Some(CertificateProperty::Trust),
+        Observation::Mismatches(_) => Some(CertificateProperty::Mismatches),
+        Observation::Lifetime(_) => Some(CertificateProperty::Lifetime),
+        Observation::BindingMissing(_) | Observation::Outcome(_) => None,
+    }
+}
+
+/// A server's message without the object's kind and name, with which a refusal starts.
 fn gist(message: &str) -> Option<String> {
     let after = |start| Some(message.split_once(start)?.1);
     let gist = after("\" is invalid: ")

@@ -15,8 +15,7 @@ pub(crate) mod rerun;
 mod usual;
 
 pub(crate) use diagnosis::Cause;
-pub(crate) use fitness::Support;
-pub(crate) use lookup::Known;
+pub(crate) use crate::causes::topics::check::Support;
 pub(crate) use observation::{Observation, RuleComparison};
 pub(crate) use purpose::Answer;
 pub(crate) use usual::Usual;

@@ -1,4 +1,11 @@
-//! Answers "can I get this certificate?" and "will this software work?" from the cases that ask it.
+//! Answers "can I get this certificate?" and "will this software work?".
+//!
+//! A purpose lists candidate requests, in the order in which people would try them. Each gets a
+//! [`Fitness`], and this module combines those into one answer.
+//!
+//! For example, a webhook's serving certificate can be requested under the webhook's own name or,
+//! as a workaround, under a node's. If only the second is issued, the answer is "partly". If the
+//! first fails and the second was not tried, the answer is "unknown" and not "no".
 
 use super::Support;
 use super::fitness::Fitness;
@@ -6,7 +13,7 @@ use super::prediction::{Prediction, Source, evidence_of, predict};
 use crate::model::{CaseRequest, Evidence, Minor, signer};
 use crate::report::Report;
 use crate::rules::Distribution;
-use crate::suite::{Candidate, Catalog, Purpose};
+use crate::suite::{Catalog, Purpose};
 
 /// The answer for one purpose on one cluster.
 #[derive(Clone, Debug)]
@@ -15,20 +22,20 @@ pub(crate) struct Answer<'a> {
     pub(crate) support: Support,
     /// The deciding candidate's note if it works, or else why it does not. Empty for a plain yes.
     pub(crate) why: String,
-    /// Every candidate that is open to the cluster, in order.
+    /// The candidates that apply to the cluster's distribution, in order.
     pub(crate) candidates: Vec<(&'a CaseRequest, Fitness<'a>)>,
     deciding: usize,
 }
 
 impl<'a> Answer<'a> {
-    /// `None` if the report says nothing of it. A case that was not tried is unknown, unless the
-    /// version alone decides it.
+    /// The answer by a report, or `None` if the report has none of the candidates. A candidate that
+    /// was not tried is unknown, unless the version alone decides it.
     pub(crate) fn measured(
         catalog: &'a Catalog,
         purpose: &'a Purpose,
         report: &'a Report,
     ) -> Option<Self> {
-        let known = |CaseRequest { id, request }: &'a CaseRequest| {
+        let prediction_for = |CaseRequest { id, request }: &'a CaseRequest| {
             Some(match predict(request, Source::Case(report, id)) {
                 Prediction::Unknown(_) => {
                     predict(request, Source::AnyCluster(catalog, report.minor()))
@@ -36,27 +43,32 @@ impl<'a> Answer<'a> {
                 measured => measured,
             })
         };
-        let answer = Self::of(catalog, purpose, &report.cluster.distribution, known)?;
-        let mut all = answer.candidates.iter();
-        let is_tried = all.any(|(_, fitness)| fitness.evidence == evidence_of(report));
+        let answer = Self::of(
+            catalog,
+            purpose,
+            &report.cluster.distribution,
+            prediction_for,
+        )?;
+        let mut candidates = answer.candidates.iter();
+        let is_tried = candidates.any(|(_, fitness)| fitness.evidence == evidence_of(report));
         is_tried.then_some(answer)
     }
 
-    /// `None` if no rule of the distribution speaks of it.
+    /// The answer by a distribution's rules, or `None` if they cover none of the candidates.
     pub(crate) fn documented(
         catalog: &'a Catalog,
         purpose: &'a Purpose,
         distribution: &'a Distribution,
         version: Minor,
     ) -> Option<Self> {
-        let known = |CaseRequest { request, .. }: &CaseRequest| {
+        let prediction_for = |CaseRequest { request, .. }: &CaseRequest| {
             let prediction = predict(request, Source::Distribution(distribution, version));
-            // Another vendor's signer is no candidate at all here, rather than an unknown one.
+            // A request to another vendor's signer is left out, and does not count as unknown.
             let is_upstreams =
                 request.signer.is_none() || signer::BUILT_IN.contains(&request.signer());
             (is_upstreams || prediction.outcome().is_some()).then_some(prediction)
         };
-        Self::of(catalog, purpose, &distribution.name, known)
+        Self::of(catalog, purpose, &distribution.name, prediction_for)
     }
 
     /// What upstream's rules expect on a version.
@@ -65,12 +77,12 @@ impl<'a> Answer<'a> {
         purpose: &'a Purpose,
         version: Minor,
     ) -> Option<Self> {
-        let known =
+        let prediction_for =
             |case: &CaseRequest| Some(predict(&case.request, Source::Upstream(catalog, version)));
-        Self::of(catalog, purpose, "upstream", known)
+        Self::of(catalog, purpose, "upstream", prediction_for)
     }
 
-    /// The case that decides it, and how that stands.
+    /// The candidate that decides the answer, and its fitness.
     pub(crate) fn deciding(&self) -> &(&'a CaseRequest, Fitness<'a>) {
         &self.candidates[self.deciding]
     }
@@ -80,79 +92,54 @@ impl<'a> Answer<'a> {
         self.deciding == 0
     }
 
+    /// `prediction_for` returns `None` for a candidate that is to be left out.
     fn of(
         catalog: &'a Catalog,
         purpose: &'a Purpose,
         distribution: &str,
-        known: impl Fn(&'a CaseRequest) -> Option<Prediction<'a>>,
+        prediction_for: impl Fn(&'a CaseRequest) -> Option<Prediction<'a>>,
     ) -> Option<Self> {
         let cases = catalog.candidates().ok()?;
-        let weigh = |candidate: &'a Candidate| {
-            let case = cases.iter().find(|case| case.id == candidate.id())?;
-            let fitness = Fitness::of(catalog, &known(case)?, &case.request, &purpose.needs);
-            Some((candidate.note.as_deref(), (case, fitness)))
-        };
-        let is_open = |candidate: &&Candidate| {
-            candidate
-                .distribution
-                .as_deref()
-                .is_none_or(|own| own == distribution)
-        };
-        let (notes, candidates): (Vec<_>, Vec<_>) = purpose
-            .candidates
-            .iter()
-            .filter(is_open)
-            .filter_map(weigh)
-            .unzip();
+        let (mut notes, mut candidates) = (Vec::new(), Vec::new());
+        for candidate in &purpose.candidates {
+            let only_on = candidate.distribution.as_deref();
+            if only_on.is_none_or(|name| name == distribution)
+                && let Some(case) = cases.iter().find(|case| case.id == candidate.id())
+                && let Some(prediction) = prediction_for(case)
+            {
+                let fitness = Fitness::of(catalog, &prediction, &case.request, &purpose.needs);
+                notes.push(candidate.note.as_deref());
+                candidates.push((case, fitness));
+            }
+        }
 
-        let first = |support: Support, has_evidence: bool| {
-            candidates.iter().position(|(_, fitness)| {
-                (fitness.support, fitness.evidence != Evidence::NoData) == (support, has_evidence)
-                    && !fitness.is_unavailable()
-            })
+        let first = FirstOfEach::among(&candidates);
+        let deciding = match first.deciding(purpose) {
+            Some(index) => index,
+            // None of the candidates' APIs is served, and the first one says so.
+            None if first.untried.is_none() && !candidates.is_empty() => 0,
+            None => return None,
         };
-        let [yes, depends, no, unknown] = [
-            Support::Yes,
-            Support::Depends,
-            Support::No,
-            Support::Unknown,
-        ]
-        .map(|support| first(support, true));
-        let untried = first(Support::Unknown, false);
-        let order = match purpose.all {
-            true => [no, depends, unknown, yes],
-            false => [yes, depends, unknown, no],
-        };
-        let is_unavailable = untried.is_none() && !candidates.is_empty();
-        let deciding = order
-            .into_iter()
-            .flatten()
-            .next()
-            .or(is_unavailable.then_some(0))?;
         let fitness = &candidates[deciding].1;
-        let is_after =
-            |places: &[Option<usize>]| places.iter().flatten().any(|place| *place < deciding);
-        let settles = fitness.support
-            == if purpose.all {
-                Support::No
-            } else {
-                Support::Yes
-            };
         let note = notes[deciding].filter(|_| fitness.support == Support::Yes);
         let mut why: Vec<&str> = note.into_iter().chain([fitness.why.as_str()]).collect();
         why.retain(|part| !part.is_empty());
-        let support = match fitness.support {
-            Support::Yes | Support::No if !settles && untried.is_some() => {
-                why.push(&candidates[untried?].1.why);
-                Support::Unknown
-            }
-            Support::Yes if is_after(&[no, depends]) => Support::Partly,
-            Support::Yes if is_after(&[unknown, untried]) && note.is_some() => Support::Partly,
-            // A source that is silent on trust does not promise it.
-            Support::Yes if fitness.evidence == Evidence::Documented && !fitness.why.is_empty() => {
-                Support::Unknown
-            }
-            support => support,
+
+        // An untried candidate could overturn a "no" if one is enough, or a "yes" if all must work.
+        let can_be_overturned = if purpose.all {
+            Support::Yes
+        } else {
+            Support::No
+        };
+        let support = if let Some(untried) = first.untried
+            && fitness.support == can_be_overturned
+        {
+            why.push(&candidates[untried].1.why);
+            Support::Unknown
+        } else if fitness.support == Support::Yes {
+            first.qualify_yes(deciding, fitness, note.is_some())
+        } else {
+            fitness.support
         };
         let why = why.join("; ");
         Some(Self {
@@ -162,5 +149,60 @@ impl<'a> Answer<'a> {
             candidates,
             deciding,
         })
+    }
+}
+
+/// The index of the first candidate with each kind of fitness. One whose API is not served is
+/// passed over, since nobody would use it.
+struct FirstOfEach {
+    yes: Option<usize>,
+    depends: Option<usize>,
+    no: Option<usize>,
+    /// There is evidence about it, but not enough.
+    unknown: Option<usize>,
+    /// There is no evidence about it.
+    untried: Option<usize>,
+}
+
+impl FirstOfEach {
+    fn among(candidates: &[(&CaseRequest, Fitness)]) -> Self {
+        let first = |support: Support, has_evidence: bool| {
+            candidates.iter().position(|(_, fitness)| {
+                fitness.support == support
+                    && (fitness.evidence != Evidence::NoData) == has_evidence
+                    && !fitness.is_unavailable()
+            })
+        };
+        Self {
+            yes: first(Support::Yes, true),
+            depends: first(Support::Depends, true),
+            no: first(Support::No, true),
+            unknown: first(Support::Unknown, true),
+            untried: first(Support::Unknown, false),
+        }
+    }
+
+    /// The worst candidate decides if all must work, and otherwise the best does.
+    fn deciding(&self, purpose: &Purpose) -> Option<usize> {
+        if purpose.all {
+            self.no.or(self.depends).or(self.unknown).or(self.yes)
+        } else {
+            self.yes.or(self.depends).or(self.unknown).or(self.no)
+        }
+    }
+
+    /// The answer when the deciding candidate works. One with a note is a workaround.
+    fn qualify_yes(&self, deciding: usize, fitness: &Fitness, is_workaround: bool) -> Support {
+        let is_earlier = |index: Option<usize>| index.is_some_and(|index| index < deciding);
+        let earlier_fails = is_earlier(self.no) || is_earlier(self.depends);
+        let earlier_is_unknown = is_earlier(self.unknown) || is_earlier(self.untried);
+        if earlier_fails || (is_workaround && earlier_is_unknown) {
+            Support::Partly
+        } else if fitness.evidence == Evidence::Documented && !fitness.why.is_empty() {
+            // A source that says nothing about trust does not promise it.
+            Support::Unknown
+        } else {
+            Support::Yes
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Every command gives one answer.
 
 use super::{Answer, Support};
-use crate::check::{Against, predict};
+use crate::check::{Against, answer_for};
 use crate::judge::{Diff, Judgement};
 use crate::model::{
     Binding, Bundle, CaseRequest, CertificateFacts, Evidence, Login, Outcome, Requester,
@@ -72,8 +72,8 @@ fn shown(report: &Report, name: &str) -> Option<Support> {
 fn show_table_diff_and_check_agree_on_every_purpose() {
     let (catalog, mut random) = (Catalog::built_in(), fastrand::Rng::with_seed(1));
     let reports: Vec<_> = (0..40)
-        .map(|place| Report {
-            label: Some(format!("r{place}")),
+        .map(|index| Report {
+            label: Some(format!("r{index}")),
             ..report(&mut random)
         })
         .collect();
@@ -88,8 +88,11 @@ fn show_table_diff_and_check_agree_on_every_purpose() {
         let diff = Diff::of(old, new, catalog);
         let [before, after] = [old, new].map(|report| Judgement::of(report, catalog, None).answers);
         for (row, purpose) in catalog.purposes.iter().enumerate() {
-            let [was, is] = [&before, &after]
-                .map(|all| all.iter().find(|one| one.purpose.name == purpose.name));
+            let [was, is] = [&before, &after].map(|answers| {
+                answers
+                    .iter()
+                    .find(|answer| answer.purpose.name == purpose.name)
+            });
             let cell = table.clusters.answer(column.unwrap(), row);
             let in_table = (cell.evidence != Evidence::NoData).then_some(cell.support);
             let supports = (was.map(|was| was.support), is.map(|is| is.support));
@@ -126,9 +129,9 @@ fn checks_alike(answer: &Answer, report: &Report) {
     let mut manifest = read_one(&sound());
     manifest.request = (*case.request).clone();
     let against = Against::Report(Box::new(report.clone()));
-    let prediction = predict(&manifest, &against, Catalog::built_in());
+    let prediction = answer_for(&manifest, &against, Catalog::built_in());
     assert_eq!(
-        prediction.outcome.as_slice(),
+        prediction.outcome().as_slice(),
         fitness.outcomes,
         "{}",
         case.id
@@ -166,7 +169,7 @@ fn a_cause_and_its_fix_can_be_added_in_a_case_file() {
         when = { seen = "stalled" }
         title = "{signer} waits for {outcome} requests' tickets."
         fix = [{ when = { purpose = "serving" }, text = "Ask networking." }, { text = "Ask IT." }]"#;
-    std::fs::write(folder.path().join("own.toml"), text).unwrap();
+    std::fs::write(folder.path().join("team.toml"), text).unwrap();
     let catalog = Catalog::with(&[folder.path().to_owned()]).unwrap();
     let cases = catalog.candidates().unwrap();
     for (id, fix) in [

@@ -1,6 +1,7 @@
-//! What is no news of a cluster, since every cluster of its version has it, or upstream does.
+//! Recognises the answers that say nothing about one cluster in particular, because upstream or
+//! every cluster of its version gives them too. A brief summary leaves those out.
 //!
-//! Whatever a user's own case files ask about is always news.
+//! An answer for a purpose from the user's own case files is always shown.
 
 use super::fitness::Fitness;
 use super::prediction::{Source, predict};
@@ -8,7 +9,7 @@ use super::{Answer, Support};
 use crate::model::{CaseRequest, Minor, Request};
 use crate::suite::{Catalog, Purpose};
 
-/// What is usual on one version.
+/// The answers that are to be expected on one version of Kubernetes.
 #[derive(Clone, Copy)]
 pub(crate) struct Usual<'a> {
     pub(crate) catalog: &'a Catalog,
@@ -48,5 +49,5 @@ impl Usual<'_> {
 /// Whether the built-in cases try this signer on every cluster, whether it is there or not.
 pub(super) fn is_always_tried(catalog: &Catalog, request: &Request) -> bool {
     let name = request.signer();
-    name.starts_with("csrprobe.invalid/") || catalog.built_in_signers().any(|own| own == name)
+    name.starts_with("csrprobe.invalid/") || catalog.built_in_signers().any(|signer| signer == name)
 }

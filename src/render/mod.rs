@@ -2,10 +2,12 @@
 
 mod cases;
 pub(crate) mod causes;
+mod annotation;
 pub(crate) mod check;
 pub(crate) mod diff;
 pub(crate) mod explain;
 pub(crate) mod fleet;
+mod github;
 pub(crate) mod json;
 pub(crate) mod junit;
 pub(crate) mod markdown;
@@ -13,6 +15,7 @@ pub(crate) mod page;
 pub(crate) mod plan;
 pub(crate) mod prometheus;
 pub(crate) mod rbac;
+mod sarif;
 pub(crate) mod screen;
 pub(crate) mod summary;
 pub(crate) mod table;

@@ -74,6 +74,11 @@ impl Page {
 
     pub(crate) fn finding<D>(&mut self, finding: &Finding<D>, layout: &Layout) {
         self.toned(finding.severity.into(), layout.lead, &layout.heading);
+        self.below_heading(finding, layout);
+    }
+
+    /// A finding's fields, its fix and its source.
+    pub(crate) fn below_heading<D>(&mut self, finding: &Finding<D>, layout: &Layout) {
         for (label, text) in &layout.fields {
             self.field(label, text);
         }

@@ -4,6 +4,7 @@ use super::found::{Form, FoundRequest, Problem, Refusal};
 use super::object::GROUP;
 use super::text::{FileText, pattern};
 use super::tree::{Node, Value};
+use crate::causes::topics::scan::ProblemId;
 use crate::model::{Api, Defect, Minor, Outcome, RequestKind, signer, words};
 use crate::pki::{self, Pkcs10, trust_bundle};
 use crate::rules::Field;
@@ -49,14 +50,14 @@ pub(super) fn read(file: &str, node: &Node) -> Option<FoundRequest> {
         None => found.refusals.push(Refusal {
             since: Minor(0),
             outcome: Outcome::Unavailable,
-            problem: Problem::new(api.line, "scan.other-kind-version"),
+            problem: Problem::new(api.line, ProblemId::OtherKindVersion),
         }),
     }
     if name.is_none() {
-        found.refuse(Problem::new(metadata.line, "scan.other-kind-unnamed"));
+        found.refuse(Problem::new(metadata.line, ProblemId::OtherKindUnnamed));
     }
     if !found.request.signer_is_well_formed() {
-        found.refuse(Problem::new(spec.line, "scan.other-kind-signer"));
+        found.refuse(Problem::new(spec.line, ProblemId::OtherKindSigner));
     }
 
     let request = &mut found.request;
@@ -66,9 +67,10 @@ pub(super) fn read(file: &str, node: &Node) -> Option<FoundRequest> {
             Some(signer) => name.strip_prefix(&signer::bundle_prefix(signer)),
             None => Some(name),
         };
-        request.defect = match unprefixed.is_some_and(|part| !part.contains(':')) {
-            true => trust_bundle::defect(text(spec, "trustBundle").unwrap_or_default()),
-            false => Some(Defect::Misnamed),
+        request.defect = if unprefixed.is_some_and(|part| !part.contains(':')) {
+            trust_bundle::defect(text(spec, "trustBundle").unwrap_or_default())
+        } else {
+            Some(Defect::Misnamed)
         };
     } else {
         if let Some(Value::Number(seconds)) =
@@ -104,7 +106,7 @@ pub(super) fn find_unparsed(text: &mut FileText) {
             continue;
         };
         let api = first.filter(|_| versions.iter().all(|other| *other == first));
-        let why = Problem::new(number, "scan.object-unread");
+        let why = Problem::new(number, ProblemId::ObjectUnread);
         let mut found = FoundRequest::partial(text.file, api, why);
         found.request.kind = kind;
         text.add(found, number.saturating_sub(1)..=number);

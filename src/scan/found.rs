@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::tree::UNKNOWN;
+use crate::causes::topics::scan::{ProblemFacts, ProblemId, ValueType};
 use crate::model::{Api, Minor, Outcome, Request};
 use crate::rules::Field;
 
@@ -66,8 +67,7 @@ pub(crate) enum Form {
 }
 
 /// A property of a request that may be known only at run time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
-#[strum(serialize_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Property {
     Api,
     Signer,
@@ -89,12 +89,12 @@ pub(crate) struct Client {
     pub(crate) last_seen: Option<Timestamp>,
 }
 
-/// Something noticed on one line: the id of a cause, and the values that its words take.
+/// Something noticed on one line: its cause, and the facts that the cause's words quote.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Problem {
     pub(crate) line: usize,
-    pub(crate) cause: &'static str,
-    pub(crate) values: Vec<(&'static str, String)>,
+    pub(crate) cause: ProblemId,
+    pub(crate) facts: Box<ProblemFacts>,
 }
 
 /// A mistake for which the API server refuses the object.
@@ -140,6 +140,11 @@ impl FoundRequest {
         let mut found = Self::new(file, why.line, Form::Partial(why));
         found.set_api(api);
         found
+    }
+
+    /// Whether only part of the request could be read, for this reason.
+    pub(crate) fn is_partial_because(&self, cause: ProblemId) -> bool {
+        matches!(&self.form, Form::Partial(why) if why.cause == cause)
     }
 
     /// The line of a field, or of what should hold it.
@@ -209,17 +214,51 @@ pub(super) struct Subject {
 }
 
 impl Problem {
-    pub(crate) fn new(line: usize, cause: &'static str) -> Self {
-        let values = Vec::new();
+    pub(super) fn new(line: usize, cause: ProblemId) -> Self {
         Self {
             line,
             cause,
-            values,
+            facts: Box::default(),
         }
     }
 
-    pub(crate) fn with(mut self, name: &'static str, value: impl ToString) -> Self {
-        self.values.push((name, value.to_string()));
+    pub(super) fn with_path(mut self, path: impl ToString) -> Self {
+        self.facts.path = Some(path.to_string());
+        self
+    }
+
+    pub(super) fn with_given(mut self, given: impl ToString) -> Self {
+        self.facts.given = Some(given.to_string());
+        self
+    }
+
+    pub(super) fn with_meant(mut self, meant: impl ToString) -> Self {
+        self.facts.meant = Some(meant.to_string());
+        self
+    }
+
+    pub(super) fn with_what(mut self, what: impl ToString) -> Self {
+        self.facts.what = Some(what.to_string());
+        self
+    }
+
+    pub(super) fn with_said(mut self, said: impl ToString) -> Self {
+        self.facts.said = Some(said.to_string());
+        self
+    }
+
+    pub(super) fn with_count(mut self, count: impl ToString) -> Self {
+        self.facts.count = Some(count.to_string());
+        self
+    }
+
+    pub(super) fn with_type(mut self, value_type: ValueType) -> Self {
+        self.facts.value_type = Some(value_type);
+        self
+    }
+
+    pub(super) fn with_bits(mut self, bits: usize) -> Self {
+        self.facts.bits = Some(bits);
         self
     }
 }

@@ -12,6 +12,7 @@ use super::found::{Form, FoundRequest, Problem};
 use super::object::KIND;
 use super::prefilter::{self, Prefilter};
 use super::walk::{self, Excluded, Files, SkipReason};
+use crate::causes::topics::scan::ProblemId;
 use crate::input::{self, InputError};
 
 /// `kubectl get csr -o yaml` of 20,000 requests fits. An audit log has no limit.
@@ -121,7 +122,7 @@ impl Scanner<'_> {
                     ScanError::At { error, .. } => (error.line, error.kind.to_string()),
                     other => (1, other.to_string()),
                 };
-                let why = Problem::new(line, "scan.unreadable").with("what", cause);
+                let why = Problem::new(line, ProblemId::Unreadable).with_what(cause);
                 let file = path.display().to_string();
                 (self.scan.requests).push(FoundRequest::partial(&file, None, why));
                 self.scan.files.pass_over(SkipReason::Unreadable);
@@ -164,7 +165,7 @@ impl Scanner<'_> {
         let limit = MAX_FILE_BYTES as u64;
         (rest.take(limit + 1 - HEAD_BYTES).read_to_end(&mut bytes)).map_err(unreadable)?;
         if bytes.len() > MAX_FILE_BYTES && !is_named && !formats::names_the_kind(&bytes) {
-            self.scan.files.pass_over(SkipReason::TooLarge);
+            self.scan.files.leave_unread(path, SkipReason::TooLarge);
             return Ok(());
         }
         // A stray byte in a script's comment hides nothing, but kubectl refuses it in a manifest.

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use super::found::{FoundRequest, Problem};
 use super::object::api_of;
 use super::text::{FileText, pattern};
+use crate::causes::topics::scan::ProblemId;
 use crate::model::Api;
 use crate::rules::Field;
 
@@ -64,7 +65,7 @@ pub(super) fn of_objects(text: &mut FileText) {
         } else {
             continue;
         };
-        let why = Problem::new(number, "scan.object-unread");
+        let why = Problem::new(number, ProblemId::ObjectUnread);
         let lines = number.saturating_sub(1)..=number;
         text.add(FoundRequest::partial(text.file, api, why), lines);
     }
@@ -81,7 +82,7 @@ pub(super) fn in_commands(text: &mut FileText) {
     };
     let lines = (text.other_lines()).filter(|(_, line)| !is_comment(line) && names_v1beta1(line));
     let lines: Vec<_> = lines.map(|(number, _)| number).collect();
-    add(text, &lines, Some(Api::V1beta1), "scan.command");
+    add(text, &lines, Some(Api::V1beta1), ProblemId::Command);
 }
 
 /// Source code: one request for each way in which the file uses the API.
@@ -143,9 +144,12 @@ pub(super) fn in_source(text: &mut FileText) {
             Use::Other => has_v1.then_some(Api::V1),
             _ => Some(Api::V1beta1),
         };
-        let found = add(text, &lines, api, "scan.source");
+        let found = add(text, &lines, api, ProblemId::Source);
         if let Some(found) = found.filter(|_| usage == Use::LegacySigner) {
-            (found.hints).insert(Field::Api, Problem::new(found.line, "scan.legacy-signer"));
+            (found.hints).insert(
+                Field::Api,
+                Problem::new(found.line, ProblemId::LegacySigner),
+            );
         }
     }
 }
@@ -155,7 +159,7 @@ fn add<'a>(
     text: &'a mut FileText,
     lines: &[usize],
     api: Option<Api>,
-    cause: &'static str,
+    cause: ProblemId,
 ) -> Option<&'a mut FoundRequest> {
     let (first, others) = lines.split_first()?;
     let mut found = FoundRequest::partial(text.file, api, Problem::new(*first, cause));

@@ -24,9 +24,9 @@ mod walk;
 mod yaml;
 
 pub(crate) use bare::Bare;
-pub(crate) use found::{Form, FoundRequest, Problem, Property};
+pub(crate) use found::{Client, Form, FoundRequest, Problem, Property};
 pub(crate) use inputs::{Options, read};
-pub(crate) use walk::Files;
+pub(crate) use walk::{Files, SkipReason};
 
 #[cfg(test)]
 pub(crate) mod tests;

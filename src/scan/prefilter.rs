@@ -13,9 +13,10 @@ const OVERLAP: usize = 32;
 /// Undoes gzip and UTF-16.
 pub(super) fn decoded<'a>(raw: impl Read + 'a) -> io::Result<impl Read + 'a> {
     let mut raw = BufReader::with_capacity(PIECE, raw);
-    let unzipped: Box<dyn Read> = match raw.fill_buf()?.starts_with(&GZIP) {
-        true => Box::new(flate2::bufread::MultiGzDecoder::new(raw)),
-        false => Box::new(raw),
+    let unzipped: Box<dyn Read> = if raw.fill_buf()?.starts_with(&GZIP) {
+        Box::new(flate2::bufread::MultiGzDecoder::new(raw))
+    } else {
+        Box::new(raw)
     };
     let mut decoder = DecodeReaderBytesBuilder::new();
     Ok(decoder.utf8_passthru(true).strip_bom(true).build(unzipped))

@@ -116,9 +116,10 @@ impl Node {
 
 impl Value {
     pub(super) fn string(text: &str) -> Self {
-        match text.contains(UNKNOWN) {
-            true => Self::Unknown(text.into()),
-            false => Self::Text(text.into()),
+        if text.contains(UNKNOWN) {
+            Self::Unknown(text.into())
+        } else {
+            Self::Text(text.into())
         }
     }
 }

@@ -29,6 +29,9 @@ pub(crate) struct Files {
     pub(crate) read: usize,
     /// A folder counts as one. What git ignores is not counted.
     pub(crate) passed_over: BTreeMap<SkipReason, usize>,
+    /// Those that were passed over although they should have been searched.
+    #[serde(skip)]
+    pub(crate) unread: BTreeMap<String, SkipReason>,
 }
 
 /// Why a file was passed over.
@@ -48,6 +51,12 @@ pub(crate) enum SkipReason {
 impl Files {
     pub(super) fn pass_over(&mut self, reason: SkipReason) {
         *self.passed_over.entry(reason).or_default() += 1;
+    }
+
+    /// Passes over a file that could have had a request in it.
+    pub(super) fn leave_unread(&mut self, path: &Path, reason: SkipReason) {
+        self.pass_over(reason);
+        self.unread.insert(path.display().to_string(), reason);
     }
 }
 
@@ -128,6 +137,14 @@ pub(super) fn walk(
                 Ok(Entry::Folder) => {}
                 Ok(Entry::Unrelated) => files.read += 1,
                 Ok(Entry::Candidate) => paths.extend(entry.map(DirEntry::into_path)),
+                Err(SkipReason::Unreadable) => {
+                    let path = match &entry {
+                        Ok(entry) => entry.path(),
+                        Err(error) => path_of(error).unwrap_or(root),
+                    };
+                    files.leave_unread(path, SkipReason::Unreadable);
+                    return WalkState::Skip;
+                }
                 Err(reason) => {
                     files.pass_over(reason);
                     return WalkState::Skip;
@@ -139,6 +156,17 @@ pub(super) fn walk(
     let (mut paths, _) = collected.into_inner().expect("no thread panics");
     paths.sort();
     paths
+}
+
+/// The file or the link that an error of the walk is about.
+fn path_of(error: &ignore::Error) -> Option<&Path> {
+    match error {
+        ignore::Error::WithPath { path, .. } | ignore::Error::Loop { child: path, .. } => {
+            Some(path)
+        }
+        ignore::Error::WithDepth { err, .. } => path_of(err),
+        _ => None,
+    }
 }
 
 /// Something in a folder that is not passed over.

@@ -42,7 +42,8 @@ fn answers(ran: &Ran) -> Vec<Value> {
 
 /// Each answer's outcome and evidence.
 fn brief(ran: &Ran) -> Vec<String> {
-    let words = |one: &Value| format!("{} {}", one["outcome"], one["evidence"]).replace('"', "");
+    let words =
+        |answer: &Value| format!("{} {}", answer["outcome"], answer["evidence"]).replace('"', "");
     answers(ran).iter().map(words).collect()
 }
 
@@ -54,7 +55,7 @@ fn assert_as_measured(ran: &Ran, against: &str, column: usize) {
         let file = format!("m/{}", cells[0]);
         let answer = answers
             .iter()
-            .find(|one| one["file"] == *file && one["against"] == against);
+            .find(|answer| answer["file"] == *file && answer["against"] == against);
         assert_eq!(
             answer.unwrap()["outcome"],
             cells[column],
@@ -112,6 +113,7 @@ fn the_json_has_the_promised_fields() {
     let expected = json!({
         "file": "m/usage-capitalised.yaml", "line": 9, "name": "example", "against": "1.34",
         "outcome": "rejected", "fix": "Write `client auth`.", "evidence": "documented",
+        "severity": "fault", "subject": {"kind": "Place", "file": "m/usage-capitalised.yaml", "line": 9},
     });
     let answer = &answers(&ran)[0];
     for (field, value) in expected.as_object().unwrap() {
@@ -175,6 +177,37 @@ fn exit_codes() {
 }
 
 #[test]
+fn a_target_that_cannot_be_tested_is_never_a_pass() {
+    let desk = desk();
+    // It hangs up on every connection.
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    std::thread::spawn(move || listener.incoming().for_each(drop));
+    let kubeconfig = json!({
+        "apiVersion": "v1", "kind": "Config", "current-context": "gone",
+        "clusters": [{"name": "gone", "cluster": {"server": format!("https://{address}"), "insecure-skip-tls-verify": true}}],
+        "users": [{"name": "gone", "user": {"token": "none"}}],
+        "contexts": [{"name": "gone", "context": {"cluster": "gone", "user": "gone"}}],
+    });
+    desk.write("gone.json", kubeconfig.to_string());
+    let check = |more: &str| {
+        let ran = desk.run(&format!(
+            "check m/user.yaml --kubeconfig gone.json --yes {more}"
+        ));
+        ran.exits(3).stdout
+    };
+    assert!(check("").starts_with("Nothing was checked"));
+    let text = check("--against 1.34");
+    let first_line = text.lines().next().unwrap();
+    assert!(
+        first_line.ends_with("Not every target could be tested in full."),
+        "{text}"
+    );
+    let document: Value = serde_json::from_str(&check("--against 1.34 --format json")).unwrap();
+    assert_eq!(document["not_checked"][0]["what"], "gone");
+}
+
+#[test]
 fn reads_utf16_on_stdin() {
     let text = format!(
         "\u{feff}---\n# Source: chart\n{}",
@@ -227,12 +260,12 @@ fn a_live_check_sends_only_stand_ins() {
     on("check m/user.yaml").exits(2).complains("pass --yes");
 
     let masters = BASE64_STANDARD.encode(fixture("requests/masters-in-one-rdn.csr"));
-    let own = fixture("manifests/user.yaml");
-    let request = own
+    let manifest = fixture("manifests/user.yaml");
+    let request = manifest
         .lines()
         .find_map(|line| line.strip_prefix("  request: "))
         .unwrap();
-    let refused = own.replace(request, &masters);
+    let refused = manifest.replace(request, &masters);
     desk.write("refused.yaml", &refused);
     desk.write(
         "admitted.yaml",
@@ -287,14 +320,14 @@ fn a_live_check_sends_only_stand_ins() {
         );
     }
 
-    let mut taken: Value = serde_saphyr::from_str(&own).unwrap();
+    let mut taken: Value = serde_saphyr::from_str(&manifest).unwrap();
     taken["spec"]["request"] = BASE64_STANDARD.encode(fixture("requests/p256.csr")).into();
     Api::new(cluster.kubeconfig()).post(REQUESTS, &taken);
     desk.write("same.json", taken.to_string());
     let ran = on("check m/user.yaml same.json --yes --format json").exits(0);
     let warned = answers(&ran)
         .into_iter()
-        .map(|one| one["warnings"][0]["cause"].clone());
+        .map(|answer| answer["warnings"][0]["cause"].clone());
     assert_eq!(
         warned.collect::<Vec<_>>(),
         [json!("name-taken"), Value::Null]

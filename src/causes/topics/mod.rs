@@ -4,6 +4,7 @@
 pub(crate) mod check;
 pub(crate) mod explain;
 pub(crate) mod run;
+pub(crate) mod scan;
 pub(crate) mod who_can;
 
 use super::schema::TopicSchema;

@@ -1,9 +1,10 @@
+mod causes;
 mod real_servers;
 
 use serde_json::json;
 
 use super::*;
-use crate::judge::Status;
+use crate::assessment::Severity;
 use crate::knowledge::prediction::{self, Source};
 use crate::model::{Api, Evidence, KeyType, Minor, Outcome, Request, signer};
 use crate::report::Report;
@@ -11,32 +12,32 @@ use crate::rules::MatchingRules;
 use crate::scan::tests::samples::{self, base64, fixture, read_one, sound};
 use crate::suite::Catalog;
 
-fn check(text: &str, against: &str) -> Prediction {
+fn check(text: &str, against: &str) -> Answer {
     let catalog = Catalog::built_in();
-    predict(
+    answer_for(
         &read_one(text),
         &Against::rules(against, false, catalog).unwrap().unwrap(),
         catalog,
     )
 }
 
-fn check_file(name: &str, against: &str) -> Prediction {
+fn check_file(name: &str, against: &str) -> Answer {
     check(
         fixture(&format!("manifests/{name}.yaml")).trim_start_matches('\u{feff}'),
         against,
     )
 }
 
-fn answer(prediction: &Prediction) -> (Option<Outcome>, Evidence) {
-    (prediction.outcome, prediction.evidence)
+fn answer(prediction: &Answer) -> (Option<Outcome>, Evidence) {
+    (prediction.outcome(), prediction.predicted.evidence())
 }
 
-fn warnings(prediction: &Prediction) -> String {
-    let words = |note: &Reason| {
+fn warnings(prediction: &Answer) -> String {
+    let words = |warning: &PlacedCause| {
         format!(
             "{} {}\n",
-            note.message,
-            note.fix.as_deref().unwrap_or_default()
+            warning.cause.text(),
+            warning.cause.fix.as_deref().unwrap_or_default()
         )
     };
     prediction.warnings.iter().map(words).collect()
@@ -88,13 +89,13 @@ fn agrees_with_what_kubectl_and_real_servers_did() {
         for (version, measured) in std::iter::zip(&head, &row).skip(1) {
             let prediction = check_file(row[0].trim_end_matches(".yaml"), version);
             assert_eq!(
-                prediction.outcome.unwrap().to_string(),
+                prediction.outcome().unwrap().to_string(),
                 measured,
                 "{} on {version}",
                 &row[0]
             );
             assert_eq!(
-                prediction.note.fix.is_some(),
+                prediction.reason.cause.fix.is_some(),
                 measured != "issued",
                 "{prediction:?}"
             );
@@ -108,15 +109,20 @@ fn each_mistake_is_named() {
     for sample in samples::all() {
         let prediction = check(&sample.text, "1.34");
         let warned = warnings(&prediction);
-        let Reason { message, fix, .. } = prediction.note;
+        let cause = &prediction.reason.cause;
+        let (message, fix) = (cause.text(), cause.fix.clone());
         let said = format!("{message} {} {warned}", fix.unwrap_or_default());
         let named = if sample.says.is_empty() {
             warned.is_empty()
         } else {
             said.contains(sample.says)
         };
-        if !named || prediction.outcome != Some(sample.outcome) {
-            wrong.push(format!("{}: {:?}: {said}", sample.what, prediction.outcome));
+        if !named || prediction.outcome() != Some(sample.outcome) {
+            wrong.push(format!(
+                "{}: {:?}: {said}",
+                sample.what,
+                prediction.outcome()
+            ));
         }
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
@@ -132,7 +138,7 @@ fn points_to_the_line_at_fault() {
         ("lifetime-too-short", 8),
         ("usage-capitalised", 9),
     ] {
-        assert_eq!(check_file(name, "1.34").note.line, line, "{name}");
+        assert_eq!(check_file(name, "1.34").reason.line, line, "{name}");
     }
 }
 
@@ -140,9 +146,9 @@ fn points_to_the_line_at_fault() {
 fn an_unknown_api_version_is_unavailable() {
     for api in ["certificates.k8s.io/v2", "v1"] {
         let prediction = check(&sound().replace("certificates.k8s.io/v1", api), "1.34");
-        assert_eq!(prediction.outcome, Some(Outcome::Unavailable));
+        assert_eq!(prediction.outcome(), Some(Outcome::Unavailable));
         assert_eq!(
-            prediction.note.fix.unwrap(),
+            prediction.reason.cause.fix.unwrap(),
             "Write `apiVersion: certificates.k8s.io/v1`."
         );
     }
@@ -152,9 +158,9 @@ fn an_unknown_api_version_is_unavailable() {
 fn a_silent_1_18_is_explained_by_the_rule_broken() {
     let text = fixture("manifests/webhook-kubelet-signer.yaml").replace("io/v1", "io/v1beta1");
     let prediction = check(&text, "1.18");
-    assert_eq!(prediction.outcome, Some(Outcome::Stalled));
+    assert_eq!(prediction.outcome(), Some(Outcome::Stalled));
     assert!(
-        prediction.note.message.contains("only for nodes"),
+        prediction.reason.cause.text().contains("only for nodes"),
         "{prediction:?}"
     );
 }
@@ -188,7 +194,7 @@ fn warns_of_a_certificate_that_is_unfit() {
         ),
         (check_file("user", "openshift"), "last at most 30 d"),
     ] {
-        assert_eq!(prediction.status(), Status::Passed);
+        assert_eq!(prediction.predicted.severity(), Severity::Information);
         assert!(warnings(&prediction).contains(warning), "{prediction:?}");
     }
 }
@@ -200,22 +206,25 @@ fn a_distribution_answers_from_its_own_rules_its_signer_and_its_version() {
         answer(&stalled),
         (Some(Outcome::Stalled), Evidence::Documented)
     );
-    assert!(stalled.source.is_some() && stalled.grade.is_some());
+    assert!(stalled.reason.cause.source.is_some() && stalled.reason.cause.grade.is_some());
     assert_eq!(
-        check_file("webhook-v1beta1", "eks@1.21").outcome,
+        check_file("webhook-v1beta1", "eks@1.21").outcome(),
         Some(Outcome::Issued)
     );
     assert_eq!(
-        check_file("request-empty", "eks").outcome,
+        check_file("request-empty", "eks").outcome(),
         Some(Outcome::Rejected)
     );
 
     let unknown = check_file("user", "aks@1.21");
     assert_eq!(
-        (answer(&unknown), unknown.status()),
-        ((None, Evidence::NoData), Status::Unknown)
+        (answer(&unknown), unknown.predicted.severity()),
+        ((None, Evidence::NoData), Severity::Warning)
     );
-    assert_eq!(unknown.upstream.unwrap().outcome, Some(Outcome::Issued));
+    assert_eq!(
+        unknown.predicted.upstream.unwrap().outcome(),
+        Some(Outcome::Issued)
+    );
 
     for (name, against, outcome) in [
         ("webhook-v1beta1", "eks", Outcome::Unavailable),
@@ -234,12 +243,12 @@ fn a_distribution_answers_from_its_own_rules_its_signer_and_its_version() {
 
     let masters = samples::manifest(&base64(fixture("requests/masters-in-one-rdn.csr")));
     assert_eq!(
-        check(&masters, "talos").outcome,
+        check(&masters, "talos").outcome(),
         None,
         "admission is not the signer's"
     );
     assert_eq!(
-        check(&masters, "gke-autopilot").outcome,
+        check(&masters, "gke-autopilot").outcome(),
         Some(Outcome::Rejected)
     );
 }
@@ -265,7 +274,7 @@ fn what_is_not_known_cannot_be_checked_against() {
 }
 
 /// A report with one result for a user's certificate for each key, lifetime and outcome.
-fn against_report(text: &str, evidence: &str, results: &[(&str, Option<i64>, &str)]) -> Prediction {
+fn against_report(text: &str, evidence: &str, results: &[(&str, Option<i64>, &str)]) -> Answer {
     let result = |(index, (key, lifetime, outcome)): (usize, &(&str, Option<i64>, &str))| {
         let request = json!({
             "api": "v1", "signer": signer::CLIENT, "usages": ["client auth"], "key": key,
@@ -281,7 +290,7 @@ fn against_report(text: &str, evidence: &str, results: &[(&str, Option<i64>, &st
         "results": results.iter().enumerate().map(result).collect::<Vec<_>>(),
     });
     let report = Box::new(Report::from_json(&report.to_string()).unwrap());
-    predict(
+    answer_for(
         &read_one(text),
         &Against::Report(report),
         Catalog::built_in(),
@@ -305,11 +314,11 @@ fn a_report_answers_only_from_results_that_are_alike() {
     ] {
         let unknown = against_report(&rsa, "measured", &results);
         assert_eq!(answer(&unknown), (None, Evidence::NoData));
-        assert!(unknown.note.message.contains(why), "{unknown:?}");
+        assert!(unknown.reason.cause.text().contains(why), "{unknown:?}");
     }
     let other_usages = rsa.replace("- client auth", "- client auth\n  - digital signature");
     assert_eq!(
-        against_report(&other_usages, "measured", &[key, lifetime]).outcome,
+        against_report(&other_usages, "measured", &[key, lifetime]).outcome(),
         None
     );
 }
@@ -322,7 +331,7 @@ fn a_simulated_report_is_never_measured() {
         (Some(Outcome::Stalled), Evidence::Simulated)
     );
     assert!(
-        stalled.note.message.starts_with("EKS does not sign"),
+        stalled.reason.cause.text().starts_with("EKS does not sign"),
         "{stalled:?}"
     );
 }
@@ -346,11 +355,11 @@ fn a_stand_in_keeps_the_answer_and_no_ordinary_name() {
             } else {
                 "server auth"
             };
-            let all = ["dns:alice", "ip:10.0.0.1", "email:alice@a", "uri:a:alice"];
-            let own = Request {
+            let names = ["dns:alice", "ip:10.0.0.1", "email:alice@a", "uri:a:alice"];
+            let original = Request {
                 common_name: common_name.into(),
                 organizations: groups.iter().map(|group| (*group).to_owned()).collect(),
-                sans: all[..sans].iter().map(|san| (*san).to_owned()).collect(),
+                sans: names[..sans].iter().map(|san| (*san).to_owned()).collect(),
                 key: KeyType::Other,
                 lifetime_seconds: Some(86_400),
                 name_prefix: "alice".into(),
@@ -360,7 +369,7 @@ fn a_stand_in_keeps_the_answer_and_no_ordinary_name() {
                     &["digital signature", "key encipherment", usage],
                 )
             };
-            let sent = prediction::stand_in(&own);
+            let sent = prediction::stand_in(&original);
             assert!(!format!("{sent:?}").contains("alice"), "{sent:?}");
             assert_eq!((sent.dry_run, sent.is_harmless()), (dry_run, !dry_run));
             assert_eq!(sent.lifetime_seconds, Some(600));
@@ -371,7 +380,7 @@ fn a_stand_in_keeps_the_answer_and_no_ordinary_name() {
                     .unwrap()
                     .name
             };
-            assert_eq!(rule(&own), rule(&sent));
+            assert_eq!(rule(&original), rule(&sent));
         }
     }
 }

@@ -8,7 +8,7 @@ use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 use strum::VariantArray;
 
-use crate::check::{Against, predict};
+use crate::check::{Against, answer_for};
 use crate::cluster::connection::Connection;
 use crate::cluster::{Client, Limits};
 use crate::harness::LocalCluster;
@@ -52,7 +52,7 @@ async fn agrees_with(version: Minor, served: &[Api]) {
     let against = Against::Version(version);
     let predictions: Vec<_> = texts
         .iter()
-        .map(|text| predict(&read_one(text), &against, Catalog::built_in()))
+        .map(|text| answer_for(&read_one(text), &against, Catalog::built_in()))
         .collect();
 
     let cluster = LocalCluster::builder()
@@ -67,7 +67,7 @@ async fn agrees_with(version: Minor, served: &[Api]) {
         .await;
     let answered = [Some(Outcome::Issued), Some(Outcome::Failed)];
     let awaited = std::iter::zip(&filed, &predictions)
-        .filter(|(_, prediction)| answered.contains(&prediction.outcome))
+        .filter(|(_, prediction)| answered.contains(&prediction.outcome()))
         .filter_map(|(filed, _)| filed.clone().ok());
     let stored = server.settle(awaited.collect()).await;
 
@@ -78,11 +78,11 @@ async fn agrees_with(version: Minor, served: &[Api]) {
         if index >= texts.len() - GENERATED {
             *tally.entry(outcome).or_default() += 1;
         }
-        if prediction.outcome != Some(outcome) {
-            let (text, ours) = (&texts[index], prediction.note.message);
+        if prediction.outcome() != Some(outcome) {
+            let (text, ours) = (&texts[index], prediction.reason.cause.text());
             wrong.push(format!(
                 "{text}was {outcome} {said:.300}\nnot {:?}: {ours}\n",
-                prediction.outcome
+                prediction.outcome()
             ));
         }
     }

@@ -1,50 +1,157 @@
-//! For scripts.
+//! The results of `check` for scripts.
 
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use super::wording::{Results, evidence, outcome};
-use crate::check::{Checked, Prediction, Reason};
-use crate::scan::FoundRequest;
+use super::wording::{self, Results};
+use crate::assessment::{Checked, Finding, NotChecked, Severity};
+use crate::causes::Cause;
+use crate::check::{Answer, Details, PredictedOutcome};
+use crate::rules::Grade;
+use crate::scan::{Client, Files};
 
-pub(crate) fn json(results: &Results) -> String {
-    let entries = |Checked { found, answers }: &Checked| -> Vec<Value> {
-        let entries = answers
-            .iter()
-            .map(|(against, answer)| entry(found, against, answer));
-        entries.collect()
-    };
-    let ignored = (results.ignored.iter()).map(|one| json!({"file": one.file, "line": one.line}));
-    let all = json!({
-        "results": results.checked.iter().flat_map(entries).collect::<Vec<_>>(),
-        "notes": results.notes,
-        "ignored": ignored.collect::<Vec<_>>(),
-        "files": results.files,
-    });
-    format!("{all:#}\n")
+#[derive(Serialize)]
+struct Document<'a> {
+    results: Vec<Finding<ResultFields<'a>>>,
+    checked: Checked,
+    not_checked: &'a [NotChecked],
+    notes: &'a [String],
+    ignored: Vec<Place<'a>>,
+    files: &'a Files,
 }
 
-fn entry(found: &FoundRequest, against: &str, answer: &Prediction) -> Value {
-    let upstream = answer.upstream.as_ref().map(|upstream| {
-        let Reason { line, message, fix, cause } = &upstream.note;
-        json!({"outcome": outcome(upstream), "line": line, "message": message, "fix": fix, "cause": cause})
+/// What a result has beside the fields of every finding.
+#[derive(Serialize)]
+struct ResultFields<'a> {
+    file: &'a str,
+    line: usize,
+    other_lines: &'a [usize],
+    name: &'a str,
+    against: &'a str,
+    outcome: String,
+    evidence: String,
+    rule: &'a Option<String>,
+    grade: Option<Grade>,
+    assumes: Vec<&'a str>,
+    warnings: Vec<Warning<'a>>,
+    upstream: Option<Upstream<'a>>,
+    sent: bool,
+    client: &'a Option<Client>,
+}
+
+#[derive(Serialize)]
+struct Warning<'a> {
+    severity: Severity,
+    #[serde(flatten)]
+    reason: Reason<'a>,
+}
+
+#[derive(Serialize)]
+struct Upstream<'a> {
+    outcome: String,
+    #[serde(flatten)]
+    reason: Reason<'a>,
+}
+
+#[derive(Serialize)]
+struct Reason<'a> {
+    line: usize,
+    cause: &'a str,
+    rule: &'a Option<String>,
+    message: String,
+    fix: &'a Option<String>,
+}
+
+#[derive(Serialize)]
+struct Place<'a> {
+    file: &'a str,
+    line: usize,
+}
+
+/// There is a result for each request and each thing that it was checked against, even where
+/// several have the same answer.
+pub(crate) fn json(results: &Results) -> String {
+    let mut entries = Vec::new();
+    for findings in results.by_request() {
+        for (index, against) in results.against.iter().enumerate() {
+            let relevant = findings
+                .iter()
+                .filter(|finding| finding.details.against.contains(&index));
+            let warnings = relevant
+                .clone()
+                .filter(|finding| finding.details.predicted.is_none());
+            for finding in relevant {
+                if let Some(predicted) = &finding.details.predicted {
+                    let warnings = warnings.clone().map(warning).collect();
+                    entries.push(entry(finding, predicted, against, warnings));
+                }
+            }
+        }
+    }
+    let ignored = results.ignored.iter().map(|found| Place {
+        file: &found.file,
+        line: found.line,
     });
-    json!({
-        "file": found.file,
-        "line": answer.note.line,
-        "name": found.name,
-        "against": against,
-        "outcome": outcome(answer),
-        "message": answer.note.message,
-        "fix": answer.note.fix,
-        "cause": answer.note.cause,
-        "evidence": evidence(answer),
-        "assumes": answer.assumes,
-        "grade": answer.grade.map(|grade| grade.to_string()),
-        "source": answer.source,
-        "warnings": answer.warnings,
-        "upstream": upstream,
-        "sent": !answer.is_moot,
-        "other_lines": found.other_lines,
-        "client": found.client,
+    crate::render::json::json(&Document {
+        results: entries,
+        checked: results.assessment.checked,
+        not_checked: &results.assessment.not_checked,
+        notes: results.notes,
+        ignored: ignored.collect(),
+        files: results.files,
     })
+}
+
+fn entry<'a>(
+    finding: &'a Finding<Details>,
+    predicted: &'a PredictedOutcome,
+    against: &'a str,
+    warnings: Vec<Warning<'a>>,
+) -> Finding<ResultFields<'a>> {
+    let found = finding.details.request;
+    Finding {
+        cause: finding.cause.clone(),
+        severity: finding.severity,
+        subject: finding.subject.clone(),
+        commands: finding.commands.clone(),
+        details: ResultFields {
+            file: &found.file,
+            line: wording::line(finding),
+            other_lines: &found.other_lines,
+            name: &found.name,
+            against,
+            outcome: wording::outcome(predicted),
+            evidence: wording::evidence(predicted),
+            rule: &finding.cause.rule,
+            grade: finding.cause.grade,
+            assumes: wording::assumptions(predicted),
+            warnings,
+            upstream: predicted.upstream.as_deref().map(upstream),
+            sent: predicted.is_sent,
+            client: &found.client,
+        },
+    }
+}
+
+fn warning<'a>(finding: &'a Finding<Details>) -> Warning<'a> {
+    Warning {
+        severity: finding.severity,
+        reason: reason(wording::line(finding), &finding.cause),
+    }
+}
+
+fn upstream(answer: &Answer) -> Upstream<'_> {
+    Upstream {
+        outcome: wording::outcome(&answer.predicted),
+        reason: reason(answer.reason.line, &answer.reason.cause),
+    }
+}
+
+fn reason(line: usize, cause: &Cause) -> Reason<'_> {
+    Reason {
+        line,
+        cause: &cause.id,
+        rule: &cause.rule,
+        message: cause.text(),
+        fix: &cause.fix,
+    }
 }

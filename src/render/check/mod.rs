@@ -1,14 +1,11 @@
-//! The answers of `check`, in one file a format.
+//! The results of `check`, in each format.
 
-mod annotations;
-mod github;
+mod ci;
 mod json;
-mod sarif;
 mod text;
 mod wording;
 
-pub(crate) use github::github;
+pub(crate) use ci::{github, sarif};
 pub(crate) use json::json;
-pub(crate) use sarif::sarif;
 pub(crate) use text::text;
 pub(crate) use wording::Results;

@@ -1,95 +1,120 @@
-//! For a terminal.
+//! The results of `check` for a terminal.
 
 use super::wording::{self, Results};
-use crate::check::{Checked, Prediction, Reason};
-use crate::judge::Status;
+use crate::assessment::{Finding, Severity};
+use crate::causes::Cause;
+use crate::check::{Details, PlacedCause, PredictedOutcome};
 use crate::model::Outcome;
 use crate::render::page::Page;
 use crate::render::screen::{Screen, Tone};
+use crate::render::text::{Claim, Layout};
+use crate::scan::FoundRequest;
 
-const MAX_LINES: usize = 10;
+/// How many further lines that use the API are listed for one file.
+const MAX_OTHER_LINES: usize = 10;
 
 pub(crate) fn text(results: &Results) -> Screen {
     let mut page = Page::default();
-    results.notes.iter().for_each(|note| page.wrapped("", note));
-    for checked in results.checked {
-        request(&mut page, checked);
-        page.line("");
-    }
-    let answers = results.checked.iter().flat_map(|one| &one.answers);
-    let status = answers.map(|(_, answer)| answer.status()).max();
-    page.toned(
-        status.map_or(Tone::Plain, Tone::from),
-        "",
-        &results.verdict(),
-    );
+    page.first_line(Claim::of(results.assessment), &results.verdict());
     page.line(&format!("{}.", results.files));
+    for findings in results.by_request() {
+        page.line("");
+        page.cells(&[(Tone::Strong, &title(findings[0].details.request))]);
+        let mut shown = Vec::new();
+        for finding in findings {
+            match &finding.details.predicted {
+                Some(predicted) => answer(&mut page, results, finding, predicted, &mut shown),
+                None => warning(&mut page, results, finding),
+            }
+        }
+    }
+    page.not_checked(&results.assessment.not_checked);
     page.finish()
 }
 
-fn request(page: &mut Page, checked: &Checked) {
-    let found = checked.found;
-    let mut subject = wording::subject(found);
-    if let others @ [_, ..] = &found.other_lines[..] {
-        let lines: Vec<_> = others
-            .iter()
-            .take(MAX_LINES)
-            .map(usize::to_string)
-            .collect();
-        let more = if others.len() > MAX_LINES {
-            " and more"
-        } else {
-            ""
-        };
-        subject = format!(
-            "also on line{} {}{more}",
-            if others.len() > 1 { "s" } else { "" },
-            lines.join(", ")
-        );
-    }
-    let place = format!("{}:{}: {subject}", found.file, found.line);
-    page.cells(&[(Tone::Strong, &place)]);
-    let mut told = Vec::new();
-    for (names, answer) in wording::distinct(checked) {
-        page.toned(
-            answer.status().into(),
-            &format!("  {names}: "),
-            &wording::headline(answer),
-        );
-        // Nobody needs to be told why it works.
-        if !answer.is_moot && (answer.outcome != Some(Outcome::Issued) || answer.grade.is_some()) {
-            reason(page, answer, &mut told);
+/// `hook.yaml:1: example`, or for source code `main.go:4: also on line 7`.
+fn title(found: &FoundRequest) -> String {
+    let about = match found.other_lines.as_slice() {
+        [] => wording::request_name(found),
+        [line] => format!("also on line {line}"),
+        lines => {
+            let listed = lines.iter().take(MAX_OTHER_LINES).map(usize::to_string);
+            let more = if lines.len() > MAX_OTHER_LINES {
+                " and more"
+            } else {
+                ""
+            };
+            format!("also on lines {}{more}", Vec::from_iter(listed).join(", "))
         }
-    }
-    for (title, warning) in wording::warnings(checked) {
-        page.toned(Tone::Doubtful, "  ", &title);
-        page.field(
-            "Why:",
-            &format!("Line {}: {}", warning.line, warning.message),
-        );
-        page.field("Fix:", warning.fix.as_deref().unwrap_or_default());
-    }
+    };
+    format!("{}:{}: {about}", found.file, found.line)
 }
 
-/// `told` holds the reasons that are already on the page.
-fn reason<'a>(page: &mut Page, answer: &'a Prediction, told: &mut Vec<&'a Reason>) {
-    let at_fault =
-        |answer: &Prediction| answer.status() == Status::Failed && answer.upstream.is_none();
-    let placed = |answer: &Prediction| match at_fault(answer) {
-        true => format!("Line {}: {}", answer.note.line, answer.note.message),
-        false => answer.note.message.clone(),
+/// `shown` has the reasons that are already on the page for this request.
+fn answer(
+    page: &mut Page,
+    results: &Results,
+    finding: &Finding<Details>,
+    predicted: &PredictedOutcome,
+    shown: &mut Vec<PlacedCause>,
+) {
+    let lead = format!("  {}: ", results.names(finding));
+    let headline = wording::headline(predicted, &finding.cause);
+    page.toned(finding.severity.into(), &lead, &headline);
+    // Nobody needs to be told why upstream issues a request.
+    let is_plainly_issued =
+        predicted.outcome() == Some(Outcome::Issued) && finding.cause.grade.is_none();
+    if is_plainly_issued || !predicted.is_sent {
+        return;
+    }
+
+    let mut reason = PlacedCause {
+        line: wording::line(finding),
+        cause: finding.cause.clone(),
     };
-    page.field("Why:", &placed(answer));
-    // What upstream objects to is the likelier cause, and has the likelier fix.
-    let objection = (answer.upstream.as_deref())
-        .filter(|upstream| at_fault(upstream) && !told.contains(&&upstream.note));
-    let note = &objection.unwrap_or(answer).note;
-    told.push(note);
-    if let Some(upstream) = objection {
-        page.field("", &format!("Upstream: {}", placed(upstream)));
+    let why = if finding.severity == Severity::Fault && predicted.upstream.is_none() {
+        at_line(reason.line, &reason.cause)
+    } else {
+        reason.cause.text()
+    };
+    let mut layout = Layout {
+        fields: vec![("Why:", why)],
+        ..Layout::default()
+    };
+    // If upstream would not issue it either, that is the likelier cause, and has the likelier fix.
+    if let Some(upstream) = &predicted.upstream
+        && upstream.predicted.severity() == Severity::Fault
+        && !shown.contains(&upstream.reason)
+    {
+        reason = upstream.reason.clone();
+        let objection = at_line(reason.line, &reason.cause);
+        layout.fields.push(("", format!("Upstream: {objection}")));
     }
-    page.field("Fix:", note.fix.as_deref().unwrap_or_default());
-    if answer.grade.is_some() {
-        page.field("Source:", answer.source.as_deref().unwrap_or_default());
+    let mut finding = for_a_terminal(finding);
+    finding.cause.fix.clone_from(&reason.cause.fix);
+    page.below_heading(&finding, &layout);
+    shown.push(reason);
+}
+
+/// A copy that keeps its source only if that is a distribution's, which users may well doubt.
+fn for_a_terminal<'a>(finding: &Finding<Details<'a>>) -> Finding<Details<'a>> {
+    let mut finding = finding.clone();
+    if finding.cause.grade.is_none() {
+        finding.cause.source = None;
     }
+    finding
+}
+
+fn warning(page: &mut Page, results: &Results, finding: &Finding<Details>) {
+    let layout = Layout {
+        lead: "  ",
+        heading: results.warning_title(finding),
+        why: at_line(wording::line(finding), &finding.cause),
+        ..Layout::default()
+    };
+    page.finding(&for_a_terminal(finding), &layout);
+}
+
+fn at_line(line: usize, cause: &Cause) -> String {
+    format!("Line {line}: {}", cause.text())
 }

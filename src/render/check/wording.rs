@@ -1,142 +1,173 @@
-//! What every format is made from, and the words that they share.
+//! What every format of `check` is made from, and the words that they share.
 
-use crate::check::{Checked, Prediction, Reason};
-use crate::judge::Status;
+use crate::assessment::{Assessment, Finding, Severity, Status, Subject};
+use crate::causes::Cause;
+use crate::check::{Details, PredictedOutcome};
 use crate::model::{Evidence, words};
 use crate::scan::{Files, FoundRequest};
 
 /// All that a check found.
 pub(crate) struct Results<'a> {
-    pub(crate) checked: &'a [Checked<'a>],
-    /// The places that a comment accepts.
+    pub(crate) assessment: &'a Assessment<Details<'a>>,
+    /// The name of each thing that was checked against.
+    pub(crate) against: &'a [String],
+    /// The requests that a `csrprobe:ignore` comment accepts.
     pub(crate) ignored: &'a [FoundRequest],
     pub(crate) files: &'a Files,
+    /// For each version that has no rules of its own, which rules were used instead.
     pub(crate) notes: &'a [String],
 }
 
-impl Results<'_> {
+/// How many requests there are of each kind. With several answers, one can be of several kinds.
+#[derive(Default)]
+struct Counts {
+    total: usize,
+    csrs: usize,
+    not_issued: usize,
+    unknown: usize,
+    not_sent: usize,
+    with_assumptions: usize,
+}
+
+impl<'a> Results<'a> {
+    /// The findings of each request in turn. There is always at least one.
+    pub(super) fn by_request(&self) -> impl Iterator<Item = &'a [Finding<Details<'a>>]> {
+        let findings = &self.assessment.findings;
+        findings.chunk_by(|a, b| std::ptr::eq(a.details.request, b.details.request))
+    }
+
     /// `3 requests: 1 would not be issued.`
     pub(super) fn verdict(&self) -> String {
-        let having =
-            |test: &dyn Fn(&Checked) -> bool| self.checked.iter().filter(|one| test(one)).count();
-        let all = self.checked.len();
-        let moot = having(&|one| one.answers.iter().all(|(_, answer)| answer.is_moot));
-        let assuming = having(&|one| {
-            one.answers
-                .iter()
-                .any(|(_, it)| !it.is_moot && !it.assumes.is_empty())
-        });
-        let counts = [
-            (
-                having(&|one| one.has(Status::Failed)),
-                "would not be issued",
-            ),
-            (
-                having(&|one| one.has(Status::Unknown)),
-                "could not be predicted",
-            ),
-        ];
-        let counts = counts.iter().filter(|(count, _)| *count > 0);
-        let mut verdict: Vec<_> = counts
-            .map(|(count, what)| format!("{count} {what}"))
-            .collect();
-        if verdict.is_empty() && all > moot {
-            let which = match (all, moot) {
-                (1, _) => "it".to_owned(),
-                (_, 0) => "all".to_owned(),
-                _ => (all - moot).to_string(),
-            };
-            let hedge = if assuming > 0 {
-                ", if what is assumed holds"
-            } else {
-                ""
-            };
-            let fate = match having(&|one| one.found.request.is_csr()) {
-                0 => "admitted",
-                requests if requests == all => "issued once approved",
-                _ => "admitted, or issued once approved",
-            };
-            verdict.push(format!("{which} would be {fate}{hedge}"));
+        if self.against.is_empty() {
+            return "Nothing was checked, because no target could be tested.".to_owned();
         }
-        verdict.extend((moot > 0).then(|| format!("{moot} would not be sent")));
-        let mut text = match all {
-            0 => "No requests.".to_owned(),
-            _ => format!(
-                "{}: {}.",
-                words::count(all, "request"),
-                verdict.join(", and ")
-            ),
-        };
+        let counts = self.counts();
+        let mut verdict = counts.sentence();
         if !self.ignored.is_empty() {
-            text += &format!(
-                " {} accepted by a comment.",
-                words::count(self.ignored.len(), "place")
-            );
+            let places = words::count(self.ignored.len(), "place");
+            verdict += &format!(" {places} accepted by a comment.");
         }
-        text
+        if counts.unknown == 0 && self.assessment.status() == Status::Unknown {
+            verdict += " Not every target could be tested in full.";
+        }
+        verdict
+    }
+
+    fn counts(&self) -> Counts {
+        let mut counts = Counts::default();
+        for findings in self.by_request() {
+            let answers = findings
+                .iter()
+                .filter_map(|finding| finding.details.predicted.as_ref());
+            let sent: Vec<_> = answers.filter(|answer| answer.is_sent).collect();
+            let any =
+                |test: fn(&PredictedOutcome) -> bool| usize::from(sent.iter().copied().any(test));
+            counts.total += 1;
+            counts.csrs += usize::from(findings[0].details.request.request.is_csr());
+            counts.not_issued += any(|answer| answer.severity() == Severity::Fault);
+            counts.unknown += any(PredictedOutcome::is_unknown);
+            counts.not_sent += usize::from(sent.is_empty());
+            counts.with_assumptions += any(|answer| !answer.assumes.is_empty());
+        }
+        counts
+    }
+
+    /// The names of the things for which a finding holds, as in `1.34, eks`.
+    pub(super) fn names(&self, finding: &Finding<Details>) -> String {
+        let indexes = finding.details.against.iter();
+        let names: Vec<_> = indexes.map(|index| self.against[*index].as_str()).collect();
+        names.join(", ")
+    }
+
+    /// `warning`, or `1.21: warning` if it does not hold for everything that was checked against.
+    pub(super) fn warning_title(&self, finding: &Finding<Details>) -> String {
+        if finding.details.against.len() < self.against.len() {
+            format!("{}: warning", self.names(finding))
+        } else {
+            "warning".to_owned()
+        }
     }
 }
 
-/// The answers of one request. Those that are the same in every word come once.
-pub(super) fn distinct<'a>(checked: &'a Checked) -> Vec<(String, &'a Prediction)> {
-    let words = |answer: &'a Prediction| {
-        let upstream = answer.upstream.as_ref().map(|one| &one.note);
-        (headline(answer), &answer.note, upstream, answer.is_moot)
-    };
-    let mut groups: Vec<(String, &Prediction)> = Vec::new();
-    for (name, answer) in &checked.answers {
-        match groups
-            .iter_mut()
-            .find(|(_, other)| words(other) == words(answer))
-        {
-            Some((names, _)) => *names += &format!(", {name}"),
-            None => groups.push(((*name).to_owned(), answer)),
+impl Counts {
+    fn sentence(&self) -> String {
+        if self.total == 0 {
+            return "No requests.".to_owned();
         }
+        let mut parts = Vec::new();
+        if self.not_issued > 0 {
+            parts.push(format!("{} would not be issued", self.not_issued));
+        }
+        if self.unknown > 0 {
+            parts.push(format!("{} could not be predicted", self.unknown));
+        }
+        if parts.is_empty() && self.total > self.not_sent {
+            parts.push(self.good_news());
+        }
+        if self.not_sent > 0 {
+            parts.push(format!("{} would not be sent", self.not_sent));
+        }
+        let requests = words::count(self.total, "request");
+        format!("{requests}: {}.", parts.join(", and "))
     }
-    groups
-}
 
-/// Each warning once, under `warning`, or `1.21: warning` if it is not in every answer.
-pub(super) fn warnings<'a>(Checked { answers, .. }: &'a Checked) -> Vec<(String, &'a Reason)> {
-    let mut all: Vec<(String, &Reason)> = Vec::new();
-    for warning in answers.iter().flat_map(|(_, answer)| &answer.warnings) {
-        let with_it = answers
-            .iter()
-            .filter(|(_, answer)| answer.warnings.contains(warning));
-        let names: Vec<_> = with_it.map(|(name, _)| *name).collect();
-        let title = match names.len() < answers.len() {
-            true => format!("{}: warning", names.join(", ")),
-            false => "warning".to_owned(),
+    fn good_news(&self) -> String {
+        let which = match (self.total, self.not_sent) {
+            (1, _) => "it".to_owned(),
+            (_, 0) => "all".to_owned(),
+            (total, not_sent) => (total - not_sent).to_string(),
         };
-        if all.iter().all(|(_, shown)| *shown != warning) {
-            all.push((title, warning));
-        }
+        let outcome = if self.csrs == self.total {
+            "issued once approved"
+        } else if self.csrs == 0 {
+            "admitted"
+        } else {
+            "admitted, or issued once approved"
+        };
+        let condition = if self.with_assumptions > 0 {
+            ", if what is assumed holds"
+        } else {
+            ""
+        };
+        format!("{which} would be {outcome}{condition}")
     }
-    all
 }
 
 /// `issued (documented), if the subject has O=system:nodes`.
-pub(super) fn headline(answer: &Prediction) -> String {
-    let mut text = outcome(answer);
-    if answer.outcome.is_some() {
-        text += &match answer.grade {
-            Some(grade) if answer.evidence == Evidence::Documented => {
+pub(super) fn headline(predicted: &PredictedOutcome, cause: &Cause) -> String {
+    let mut text = outcome(predicted);
+    if predicted.outcome().is_some() {
+        text += &match cause.grade {
+            Some(grade) if predicted.evidence() == Evidence::Documented => {
                 format!(" (known from {})", grade.described())
             }
-            _ => format!(" ({})", evidence(answer)),
+            _ => format!(" ({})", evidence(predicted)),
         };
     }
-    if !answer.assumes.is_empty() {
-        text += &format!(", if {}", answer.assumes.join(", and "));
+    if !predicted.assumes.is_empty() {
+        text += &format!(", if {}", assumptions(predicted).join(", and "));
     }
-    text.extend(
-        (answer.upstream.iter()).map(|upstream| format!("; upstream: {}", outcome(upstream))),
-    );
+    if let Some(upstream) = &predicted.upstream {
+        text += &format!("; upstream: {}", outcome(&upstream.predicted));
+    }
     text
 }
 
+pub(super) fn assumptions(predicted: &PredictedOutcome) -> Vec<&str> {
+    let causes = predicted.assumes.iter();
+    causes.map(|cause| cause.title.as_str()).collect()
+}
+
+/// The line that a finding is about.
+pub(super) fn line(finding: &Finding<Details>) -> usize {
+    match finding.subject {
+        Subject::Place { line, .. } => line,
+        _ => finding.details.request.line,
+    }
+}
+
 /// The object's name, or who the client is.
-pub(super) fn subject(found: &FoundRequest) -> String {
+pub(super) fn request_name(found: &FoundRequest) -> String {
     let Some(client) = &found.client else {
         return found.name.clone();
     };
@@ -159,13 +190,15 @@ pub(super) fn subject(found: &FoundRequest) -> String {
     text
 }
 
-pub(super) fn evidence(answer: &Prediction) -> String {
-    match answer.evidence {
+pub(super) fn evidence(predicted: &PredictedOutcome) -> String {
+    match predicted.evidence() {
         Evidence::NoData => "unknown".to_owned(),
         evidence => evidence.to_string(),
     }
 }
 
-pub(super) fn outcome(answer: &Prediction) -> String {
-    (answer.outcome).map_or("unknown".to_owned(), |outcome| outcome.to_string())
+pub(super) fn outcome(predicted: &PredictedOutcome) -> String {
+    predicted
+        .outcome()
+        .map_or("unknown".to_owned(), |outcome| outcome.to_string())
 }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::event::{Event, RESOURCE};
+use crate::causes::topics::scan::ProblemId;
 use crate::model::{Api, Request, words};
 use crate::pki::{self, Pkcs10};
 use crate::scan::error::MAX_REQUESTS;
@@ -151,8 +152,8 @@ impl Clients {
                 (!is_redundant).then(|| read_request(caller, api, &shape, calls))
             });
         requests.chain(self.damaged.into_iter().map(|(file, (line, count))| {
-            let why =
-                Problem::new(line, "audit.damaged").with("count", words::count(count, "place"));
+            let why = Problem::new(line, ProblemId::AuditDamaged)
+                .with_count(words::count(count, "place"));
             FoundRequest::partial(&file, None, why)
         }))
     }
@@ -223,8 +224,13 @@ fn read_request(caller: Caller, api: Api, shape: &Shape, calls: Calls) -> FoundR
     let Calls {
         file, line, object, ..
     } = calls;
-    let unlogged =
-        || FoundRequest::partial(&file, Some(api), Problem::new(line, "audit.metadata-level"));
+    let unlogged = || {
+        FoundRequest::partial(
+            &file,
+            Some(api),
+            Problem::new(line, ProblemId::AuditMetadataLevel),
+        )
+    };
     let mut found = match shape {
         Shape::Logged(..) if let Some(node) = yaml::of_lines(&[(line, object)]) => FoundRequest {
             form: Form::Recorded,

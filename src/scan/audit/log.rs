@@ -70,9 +70,10 @@ pub(crate) fn read(
 ) -> io::Result<()> {
     let log = BufReader::with_capacity(256 << 10, head.chain(rest));
     let mut each = |line, event| clients.add(file, line, event);
-    match has_a_record_a_line(head) {
-        true => read_lines(log, &mut each),
-        false => read_documents(log, &mut each),
+    if has_a_record_a_line(head) {
+        read_lines(log, &mut each)
+    } else {
+        read_documents(log, &mut each)
     }
 }
 
@@ -181,9 +182,10 @@ impl<'de, F: FnMut(usize, Option<Event>)> Visitor<'de> for Records<'_, F> {
         let (Self { line, each }, mut fields) = (self, Map::new());
         let start = line.get();
         while let Some(key) = map.next_key::<String>()? {
-            match LISTS.contains(&key.as_str()) {
-                true => map.next_value_seed(Records { line, each })?,
-                false => drop(fields.insert(key, map.next_value::<Value>()?)),
+            if LISTS.contains(&key.as_str()) {
+                map.next_value_seed(Records { line, each })?
+            } else {
+                drop(fields.insert(key, map.next_value::<Value>()?))
             }
         }
         envelope::each_event(fields.into(), &mut |event| each(start, event));

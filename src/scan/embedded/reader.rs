@@ -8,6 +8,7 @@ use super::branches::{self, Branch, Branches};
 use super::excerpt::{self, Line, Margin};
 use super::mask::{self, Mask, Variables};
 use super::openssl::{self, Command};
+use crate::causes::topics::scan::ProblemId;
 use crate::model::{Api, words};
 use crate::rules::Field;
 use crate::scan::error::MAX_REQUESTS;
@@ -35,11 +36,12 @@ pub(crate) fn read(text: &mut FileText, context: &Context) {
     let lines = excerpt::lines_of(text.text);
     let texts = || lines.iter().map(|(_, line)| &**line);
     let shell = Branches::of(texts(), branches::of_shell);
-    let variables = match context.is_source {
-        true => Variables::default(),
-        false => Variables::of(
+    let variables = if context.is_source {
+        Variables::default()
+    } else {
+        Variables::of(
             (texts().enumerate()).map(|(at, line)| (line, shell.around(at).next().is_some())),
-        ),
+        )
     };
     let mask = Mask {
         variables: Some(&variables),
@@ -262,9 +264,10 @@ impl Reader<'_> {
         }
         let mut found = object::read(file, node, None);
         if !is_whole || version.is_none() {
-            let cause = match self.context.is_kustomization {
-                true => "scan.kustomize-patch",
-                false => "scan.fragment",
+            let cause = if self.context.is_kustomization {
+                ProblemId::KustomizePatch
+            } else {
+                ProblemId::Fragment
             };
             found.form = Form::Partial(Problem::new(node.line, cause));
             found.set_api(api);

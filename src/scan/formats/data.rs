@@ -4,6 +4,7 @@
 use std::path::Path;
 
 use super::reader::{Contents, FileName, InputFile, Reader, Surroundings};
+use crate::causes::topics::scan::ProblemId;
 use crate::model::Defect;
 use crate::scan::error::ParseError;
 use crate::scan::found::{Form, FoundRequest, Problem};
@@ -112,14 +113,19 @@ fn mark_patches(path: &Path, requests: &mut [FoundRequest]) {
     let mut incomplete = requests.iter_mut().filter(is_incomplete).peekable();
     if incomplete.peek().is_some() && neighbours::is_patch(path) {
         for found in incomplete {
-            found.form = Form::Partial(Problem::new(found.line, "scan.kustomize-patch"));
+            found.form = Form::Partial(Problem::new(found.line, ProblemId::KustomizePatch));
         }
     }
 }
 
 /// Whether one of its values looks like a placeholder.
 fn has_placeholder(found: &FoundRequest) -> bool {
-    let is_filled_in = |problem: &Problem| problem.cause.contains("unexpanded");
+    let is_filled_in = |problem: &Problem| {
+        matches!(
+            problem.cause,
+            ProblemId::UnexpandedVariable | ProblemId::NameUnexpanded
+        )
+    };
     found.request.defect.is_some()
         || !found.request.signer_is_well_formed()
         || found

@@ -113,13 +113,14 @@ impl Visit for Visitor<'_, '_> {
             key_of(key) == Some("kind") && value.expr().as_str() == Some(KIND)
         };
         let has_spec = object.iter().any(|(key, _)| key_of(key) == Some("spec"));
-        match has_spec && object.iter().any(is_kind) {
-            true => self.add(
+        if has_spec && object.iter().any(is_kind) {
+            self.add(
                 &self.object(object, self.line(object.span())),
                 object.span(),
                 None,
-            ),
-            false => visit::visit_object(self, object),
+            )
+        } else {
+            visit::visit_object(self, object)
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use crate::causes::topics::scan::{ProblemId, ValueType};
 use crate::model::words;
 use crate::rules::Field;
 use crate::scan::found::{FoundRequest, Problem};
@@ -105,11 +106,11 @@ fn check_map(found: &mut FoundRequest, map: &Node, (prefix, known): Schema) {
         .take(MAX_PROBLEMS)
     {
         let cause = match prefix {
-            "" => "manifest.objects-run-together",
-            _ => "manifest.field-repeated",
+            "" => ProblemId::ObjectsRunTogether,
+            _ => ProblemId::FieldRepeated,
         };
         let problem =
-            Problem::new(entry.node.line, cause).with("path", format!("{prefix}{}", entry.key));
+            Problem::new(entry.node.line, cause).with_path(format!("{prefix}{}", entry.key));
         found.warnings.push(problem);
     }
 }
@@ -121,8 +122,8 @@ fn mistyped(path: &str, node: &Node, kind: Type) -> Option<Problem> {
         (Type::Texts, Value::List(items)) => items
             .iter()
             .find_map(|item| not_text(&format!("An entry of {path}"), item)),
-        (Type::Texts, _) => Some(of_type("manifest.not-a-list", path, node)),
-        (Type::Map, _) => Some(of_type("manifest.not-a-map", path, node)),
+        (Type::Texts, _) => Some(of_type(ProblemId::NotAList, path, node)),
+        (Type::Map, _) => Some(of_type(ProblemId::NotAMap, path, node)),
     }
 }
 
@@ -130,24 +131,24 @@ fn mistyped(path: &str, node: &Node, kind: Type) -> Option<Problem> {
 pub(super) fn not_text(path: &str, node: &Node) -> Option<Problem> {
     match node.value {
         Value::Text(_) | Value::Unknown(_) | Value::Null => None,
-        Value::Bool | Value::Number(_) => Some(of_type("manifest.not-quoted", path, node)),
-        _ => Some(of_type("manifest.not-a-string", path, node)),
+        Value::Bool | Value::Number(_) => Some(of_type(ProblemId::NotQuoted, path, node)),
+        _ => Some(of_type(ProblemId::NotAString, path, node)),
     }
 }
 
 /// A problem that names the field, and the type that it has.
-pub(super) fn of_type(cause: &'static str, path: &str, node: &Node) -> Problem {
+pub(super) fn of_type(cause: ProblemId, path: &str, node: &Node) -> Problem {
     let has = match node.value {
-        Value::Null => "empty",
-        Value::Bool => "what YAML takes for true or false",
-        Value::Number(_) => "a number",
-        Value::Text(_) | Value::Unknown(_) => "a string",
-        Value::List(_) => "a list",
-        Value::Map(_) | Value::Template => "a map",
+        Value::Null => ValueType::Null,
+        Value::Bool => ValueType::Bool,
+        Value::Number(_) => ValueType::Number,
+        Value::Text(_) | Value::Unknown(_) => ValueType::Text,
+        Value::List(_) => ValueType::List,
+        Value::Map(_) | Value::Template => ValueType::Map,
     };
     Problem::new(node.line, cause)
-        .with("path", path)
-        .with("type", has)
+        .with_path(path)
+        .with_type(has)
 }
 
 fn unknown(found: &mut FoundRequest, (prefix, known): Schema, key: &str, line: usize) {
@@ -168,15 +169,15 @@ fn unknown(found: &mut FoundRequest, (prefix, known): Schema, key: &str, line: u
                 || (lower.len() > 3 && name.starts_with(&lower))
         }),
     };
-    let problem = |cause| Problem::new(line, cause).with("path", quoted(&format!("{prefix}{key}")));
+    let problem = |cause| Problem::new(line, cause).with_path(quoted(&format!("{prefix}{key}")));
     let (meant, problem) = match (elsewhere, misspelt) {
-        (Some(("", name)), _) => (name, problem("manifest.field-indented")),
+        (Some(("", name)), _) => (name, problem(ProblemId::FieldIndented)),
         (Some((home, name)), _) => (
             name,
-            problem("manifest.field-misplaced").with("meant", home.trim_end_matches('.')),
+            problem(ProblemId::FieldMisplaced).with_meant(home.trim_end_matches('.')),
         ),
-        (None, Some(name)) => (name, problem("manifest.field-misspelt").with("meant", name)),
-        (None, None) => ("", problem("manifest.field-unknown")),
+        (None, Some(name)) => (name, problem(ProblemId::FieldMisspelt).with_meant(name)),
+        (None, None) => ("", problem(ProblemId::FieldUnknown)),
     };
     found.warnings.push(problem.clone());
     let field = match meant {
@@ -204,9 +205,10 @@ pub(crate) fn shown(text: &str) -> &str {
     let in_base64 = |c: char| c.is_ascii_alphanumeric() || matches!(c, '+' | '/');
     // A line of PEM has 64 characters; the digest in a kubelet's `node-csr-` name has 43.
     let encoded = |run: &str| run.len() >= 60 && run.contains(char::is_uppercase);
-    match text.contains("PRIVATE KEY") || text.split(|c| !in_base64(c)).any(encoded) {
-        true => "(not shown)",
-        false => text,
+    if text.contains("PRIVATE KEY") || text.split(|c| !in_base64(c)).any(encoded) {
+        "(not shown)"
+    } else {
+        text
     }
 }
 
@@ -214,13 +216,13 @@ pub(crate) fn shown(text: &str) -> &str {
 pub(super) fn unexpanded(line: usize, path: &str, text: &str) -> Option<Problem> {
     let text = text.trim_start();
     let cause = if text.contains("{{") {
-        "manifest.unrendered-template"
+        ProblemId::UnrenderedTemplate
     } else if text.contains(['$', '`']) || (text.starts_with('%') && text.ends_with('%')) {
-        "manifest.unexpanded-variable"
+        ProblemId::UnexpandedVariable
     } else if text.starts_with('<') && text.trim_end().ends_with('>') {
-        "manifest.placeholder"
+        ProblemId::Placeholder
     } else {
         return None;
     };
-    Some(Problem::new(line, cause).with("path", path))
+    Some(Problem::new(line, cause).with_path(path))
 }

@@ -1,6 +1,7 @@
 //! The object's name, labels and annotations.
 
 use super::fields::{self, MAX_PROBLEMS, quoted};
+use crate::causes::topics::scan::ProblemId;
 use crate::model::words;
 use crate::scan::found::{FoundRequest, Problem};
 use crate::scan::tree::{Node, UNKNOWN};
@@ -22,7 +23,7 @@ pub(super) fn read(found: &mut FoundRequest, object: &Node) {
     found.exact_name = name.filter(|name| *name == found.name).map(str::to_owned);
     if !is_named {
         let line = object.written("metadata").unwrap_or(object).line;
-        found.refuse(Problem::new(line, "manifest.name-missing"));
+        found.refuse(Problem::new(line, ProblemId::NameMissing));
     }
     for key in ["labels", "annotations"] {
         let entries = field(key).map(Node::entries).unwrap_or_default().iter();
@@ -38,17 +39,17 @@ pub(super) fn read(found: &mut FoundRequest, object: &Node) {
 fn read_name(found: &mut FoundRequest, key: &str, name: &str, line: usize) {
     found.name = words::excerpt(fields::shown(name), 253);
     found.request.name_prefix.clone_from(&found.name);
-    let problem = |cause| Problem::new(line, cause).with("path", key);
+    let problem = |cause| Problem::new(line, cause).with_path(key);
     if name.contains(['/', '%']) || (key == "name" && matches!(name, "." | "..")) {
-        found.refuse(problem("manifest.name-invalid"));
+        found.refuse(problem(ProblemId::NameInvalid));
     } else if fields::unexpanded(line, key, name).is_some() {
-        found.warnings.push(problem("manifest.name-unexpanded"));
+        found.warnings.push(problem(ProblemId::NameUnexpanded));
     }
 }
 
 fn bad_pair(map: &str, key: &str, node: &Node) -> Option<Problem> {
     let path = || format!("{} in metadata.{map}", quoted(key));
-    let invalid = |cause| Some(Problem::new(node.line, cause).with("path", path()));
+    let invalid = |cause| Some(Problem::new(node.line, cause).with_path(path()));
     let is_label = map == "labels";
     let is_valid = if is_label {
         is_key(key)
@@ -56,9 +57,9 @@ fn bad_pair(map: &str, key: &str, node: &Node) -> Option<Problem> {
         is_key(&key.to_lowercase())
     };
     match node.text() {
-        _ if !is_valid => invalid("manifest.key-invalid"),
+        _ if !is_valid => invalid(ProblemId::KeyInvalid),
         Some(value) if is_label && !value.is_empty() && !is_word(value) => {
-            invalid("manifest.label-invalid")
+            invalid(ProblemId::LabelInvalid)
         }
         Some(_) => None,
         None => fields::not_text(&format!("The value of {}", path()), node),

@@ -16,6 +16,7 @@ pub(super) use spec::{set_signer, set_usages};
 use self::fields::quoted;
 use super::found::{Form, FoundRequest, Problem, Refusal};
 use super::tree::Node;
+use crate::causes::topics::scan::ProblemId;
 use crate::model::{Api, Minor, Outcome};
 use crate::rules::Field;
 
@@ -30,8 +31,8 @@ pub(super) fn read(file: &str, node: &Node, list: Option<&Node>) -> FoundRequest
     if kind != Some(KIND) {
         let line = node.get("kind").unwrap_or(node).line;
         found.refuse(match kind {
-            Some(kind) => Problem::new(line, "manifest.kind-unknown").with("given", quoted(kind)),
-            None => Problem::new(line, "manifest.kind-missing"),
+            Some(kind) => Problem::new(line, ProblemId::KindUnknown).with_given(quoted(kind)),
+            None => Problem::new(line, ProblemId::KindMissing),
         });
     }
     fields::check_object(&mut found, node);
@@ -73,14 +74,13 @@ fn read_api(found: &mut FoundRequest, api: Option<&Node>) {
     found.lines.insert(Field::Api, line);
     match api.and_then(Node::text) {
         None if api.is_some_and(Node::is_unknown) => found.set_api(None),
-        None => found.refuse(Problem::new(line, "manifest.api-version-missing")),
+        None => found.refuse(Problem::new(line, ProblemId::ApiVersionMissing)),
         Some(text) => match api_of(text) {
             Some(api) => found.request.api = api,
             None => found.refusals.push(Refusal {
                 since: Minor(0),
                 outcome: Outcome::Unavailable,
-                problem: Problem::new(line, "manifest.api-version-unknown")
-                    .with("given", quoted(text)),
+                problem: Problem::new(line, ProblemId::ApiVersionUnknown).with_given(quoted(text)),
             }),
         },
     }

@@ -1,6 +1,7 @@
 //! `spec.request`: base64 around PEM around PKCS#10, each read as strictly as an API server does.
 
 use super::fields;
+use crate::causes::topics::scan::ProblemId;
 use crate::model::Defect;
 use crate::pki::{self, Flaw, Pkcs10, decode_base64 as decode, first_pem_block};
 use crate::rules::Field;
@@ -16,7 +17,7 @@ pub(super) fn read(found: &mut FoundRequest, node: Option<&Node>) {
             not_base64(line, text)
         }),
         Some((node, _)) => (node.items().and_then(bytes_of))
-            .ok_or_else(|| fields::of_type("request.not-a-string", "spec.request", node)),
+            .ok_or_else(|| fields::of_type(ProblemId::RequestNotAString, "spec.request", node)),
     };
     match decoded {
         Ok(bytes) => read_bytes(found, line, &bytes),
@@ -43,12 +44,12 @@ pub(crate) fn read_bytes(found: &mut FoundRequest, line: usize, bytes: &[u8]) {
         None => return,
         Some(Defect::Empty) => {
             let misplaced = found.hints.get(&Field::Request).cloned();
-            misplaced.unwrap_or(problem("request.empty"))
+            misplaced.unwrap_or(problem(ProblemId::RequestEmpty))
         }
         Some(Defect::NotPem) => problem(not_pem(bytes)),
         Some(Defect::PemLabel) => mislabelled(line, bytes),
-        Some(Defect::BadSignature) => problem("request.bad-signature"),
-        Some(_) => problem("request.not-pkcs10"),
+        Some(Defect::BadSignature) => problem(ProblemId::RequestBadSignature),
+        Some(_) => problem(ProblemId::RequestNotPkcs10),
     };
     found.refuse(problem);
 }
@@ -72,77 +73,78 @@ fn not_base64(line: usize, text: &str) -> Problem {
     let bare = without(text.as_bytes(), b" \t\r\n");
     let in_alphabet = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
     let cause = if text.contains("-----BEGIN") {
-        "request.not-encoded"
+        ProblemId::RequestNotEncoded
     } else if let Some(problem) = fields::unexpanded(line, "spec.request", text) {
         return problem;
     } else if decode(&bare).is_some() {
-        "request.folded"
+        ProblemId::RequestFolded
     } else if bare.strip_suffix(b"%").and_then(decode).is_some() {
-        "request.percent-sign"
+        ProblemId::RequestPercentSign
     } else if bare.iter().all(in_alphabet) {
-        "request.bad-padding"
+        ProblemId::RequestBadPadding
     } else {
-        "request.not-base64"
+        ProblemId::RequestNotBase64
     };
     Problem::new(line, cause)
 }
 
-fn not_pem(bytes: &[u8]) -> &'static str {
+fn not_pem(bytes: &[u8]) -> ProblemId {
     let holds_pem = |bytes: &[u8]| contains(bytes, "-----BEGIN");
     let unmarked = bytes.strip_prefix("\u{feff}".as_bytes());
     if holds_pem(&decode(&without(bytes, b" \t")).unwrap_or_default()) {
-        "request.encoded-twice"
+        ProblemId::RequestEncodedTwice
     } else if Pkcs10::from_der(bytes).is_some() {
-        "request.der"
+        ProblemId::RequestDer
     } else if !holds_pem(bytes) && holds_pem(&without(bytes, b"\0")) {
-        "request.utf-16"
+        ProblemId::RequestUtf16
     } else if unmarked.and_then(first_pem_block).is_some() {
-        "request.byte-order-mark"
+        ProblemId::RequestByteOrderMark
     } else if !holds_pem(bytes) {
-        "request.not-pem"
+        ProblemId::RequestNotPem
     } else if !contains(bytes, "-----END") {
-        "request.cut-short"
+        ProblemId::RequestCutShort
     } else if !bytes.trim_ascii().contains(&b'\n') {
-        "request.lines-joined"
+        ProblemId::RequestLinesJoined
     } else {
-        "request.damaged-pem"
+        ProblemId::RequestDamagedPem
     }
 }
 
 fn mislabelled(line: usize, bytes: &[u8]) -> Problem {
     let block = first_pem_block(bytes);
     let what = match block.as_ref().map_or("", pem::Pem::tag) {
-        "NEW CERTIFICATE REQUEST" => return Problem::new(line, "request.keytool-label"),
+        "NEW CERTIFICATE REQUEST" => return Problem::new(line, ProblemId::RequestKeytoolLabel),
         "CERTIFICATE" => "a certificate",
         label if label.ends_with("PRIVATE KEY") => "a private key",
         label if label.ends_with("PUBLIC KEY") => "a public key",
         _ => "something else",
     };
-    let cause = match contains(bytes, "BEGIN CERTIFICATE REQUEST") {
-        true => "request.not-first",
-        false => "request.other-pem",
+    let cause = if contains(bytes, "BEGIN CERTIFICATE REQUEST") {
+        ProblemId::RequestNotFirst
+    } else {
+        ProblemId::RequestOtherPem
     };
-    Problem::new(line, cause).with("what", what)
+    Problem::new(line, cause).with_what(what)
 }
 
 fn report_flaw(found: &mut FoundRequest, line: usize, flaw: Flaw) {
     let problem = |cause| Problem::new(line, cause);
     match flaw {
-        Flaw::Key(what) => found.refuse(problem("request.key-unreadable").with("what", what)),
+        Flaw::Key(what) => found.refuse(problem(ProblemId::RequestKeyUnreadable).with_what(what)),
         Flaw::Signature(what) => {
-            found.refuse(problem("request.signature-algorithm").with("what", what))
+            found.refuse(problem(ProblemId::RequestSignatureAlgorithm).with_what(what))
         }
-        Flaw::Uri => found.refuse(problem("request.uri-invalid")),
+        Flaw::Uri => found.refuse(problem(ProblemId::RequestUriInvalid)),
         // The first releases built with Go 1.16 and Go 1.24.
-        Flaw::SanNotAscii => found.refuse_since(21, problem("request.san-not-ascii")),
+        Flaw::SanNotAscii => found.refuse_since(21, problem(ProblemId::RequestSanNotAscii)),
         Flaw::RsaBits(bits @ ..1024) => {
-            found.refuse_since(33, problem("request.rsa-insecure").with("bits", bits))
+            found.refuse_since(33, problem(ProblemId::RequestRsaInsecure).with_bits(bits))
         }
         Flaw::RsaBits(bits @ ..2048) => found
             .warnings
-            .push(problem("request.rsa-small").with("bits", bits)),
+            .push(problem(ProblemId::RequestRsaSmall).with_bits(bits)),
         Flaw::RsaBits(_) => {}
-        Flaw::P224 => found.warnings.push(problem("request.p224")),
+        Flaw::P224 => found.warnings.push(problem(ProblemId::RequestP224)),
     }
 }
 
@@ -150,7 +152,7 @@ fn warn_of_key(found: &mut FoundRequest, line: usize, bytes: &[u8]) {
     if contains(bytes, "PRIVATE KEY-----") {
         found
             .warnings
-            .push(Problem::new(line, "request.private-key"));
+            .push(Problem::new(line, ProblemId::RequestPrivateKey));
     }
 }
 

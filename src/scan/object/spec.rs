@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::fields::{self, quoted, shown};
 use super::payload;
+use crate::causes::topics::scan::ProblemId;
 use crate::model::{Api, USAGES, signer, words};
 use crate::rules::Field;
 use crate::scan::found::{FoundRequest, Problem, Property};
@@ -30,9 +31,10 @@ pub(super) fn read(found: &mut FoundRequest, object: &Node) {
         !field("expirationSeconds").is_some_and(Node::is_unknown),
     );
 
-    match is_unknown("request") {
-        true => found.forget_subject(),
-        false => payload::read(found, field("request")),
+    if is_unknown("request") {
+        found.forget_subject()
+    } else {
+        payload::read(found, field("request"))
     }
     if let Some(node) = field("signerName") {
         read_signer(found, node);
@@ -57,7 +59,7 @@ pub(super) fn read(found: &mut FoundRequest, object: &Node) {
     {
         found
             .warnings
-            .push(Problem::new(groups.line, "manifest.groups-ignored"));
+            .push(Problem::new(groups.line, ProblemId::GroupsIgnored));
     }
 }
 
@@ -75,15 +77,15 @@ fn read_signer(found: &mut FoundRequest, node: &Node) {
     set_signer(found, node.line, name);
     // v1beta1 picks a signer only where the field is absent.
     if node.text() == Some("") && found.request.api == Api::V1beta1 {
-        found.refuse_since(18, Problem::new(node.line, "manifest.signer-empty"));
+        found.refuse_since(18, Problem::new(node.line, ProblemId::SignerEmpty));
     }
 }
 
 pub(crate) fn set_signer(found: &mut FoundRequest, line: usize, name: &str) {
     found.request.signer = (!name.is_empty()).then(|| shown(name).to_owned());
     let misspelt = || {
-        let problem = Problem::new(line, "manifest.signer-misspelt").with("given", quoted(name));
-        Some(problem.with("meant", signer::meant(name)?))
+        let problem = Problem::new(line, ProblemId::SignerMisspelt).with_given(quoted(name));
+        Some(problem.with_meant(signer::meant(name)?))
     };
     let problem = fields::unexpanded(line, "spec.signerName", name).or_else(misspelt);
     found
@@ -103,15 +105,15 @@ pub(crate) fn set_usages<'a>(
         unknown,
         usages.clone().find(|(_, usage)| !seen.insert(*usage)),
     ) {
-        (Some((line, "")), _) => Problem::new(line, "manifest.usage-empty"),
+        (Some((line, "")), _) => Problem::new(line, ProblemId::UsageEmpty),
         (Some((line, usage)), _) if usage.contains(',') || usage.contains(" - ") => {
-            Problem::new(line, "manifest.usages-joined").with("given", quoted(usage))
+            Problem::new(line, ProblemId::UsagesJoined).with_given(quoted(usage))
         }
-        (Some((line, usage)), _) => Problem::new(line, "manifest.usage-misspelt")
-            .with("given", quoted(usage))
-            .with("meant", words::nearest(usage, USAGES).unwrap_or_default()),
+        (Some((line, usage)), _) => Problem::new(line, ProblemId::UsageMisspelt)
+            .with_given(quoted(usage))
+            .with_meant(words::nearest(usage, USAGES).unwrap_or_default()),
         (None, Some((line, usage))) if found.request.api == Api::V1 => {
-            Problem::new(line, "manifest.usage-repeated").with("given", usage)
+            Problem::new(line, ProblemId::UsageRepeated).with_given(usage)
         }
         _ => return,
     };
@@ -132,11 +134,11 @@ fn read_lifetime(found: &mut FoundRequest, node: &Node) {
             return;
         }
         (Value::Number(seconds), _) if seconds.fract() == 0.0 => {
-            problem("manifest.lifetime-too-large")
+            problem(ProblemId::LifetimeTooLarge)
         }
-        (Value::Number(_), _) => problem("manifest.lifetime-fraction"),
-        (_, Some(seconds)) => problem("manifest.lifetime-text").with("meant", seconds),
-        (_, None) => problem("manifest.lifetime-not-a-number"),
+        (Value::Number(_), _) => problem(ProblemId::LifetimeFraction),
+        (_, Some(seconds)) => problem(ProblemId::LifetimeText).with_meant(seconds),
+        (_, None) => problem(ProblemId::LifetimeNotANumber),
     };
     found.refuse_since(22, problem);
 }

@@ -1,6 +1,7 @@
 //! What an object that a server stored, as `kubectl get csr -o yaml` prints it, tells of its past.
 
 use super::fields::shown;
+use crate::causes::topics::scan::ProblemId;
 use crate::model::{Api, signer, words};
 use crate::scan::found::{Form, FoundRequest, Problem};
 use crate::scan::tree::Node;
@@ -31,7 +32,7 @@ pub(super) fn read(found: &mut FoundRequest, object: &Node) {
     let api = sent_as(metadata).or(is_legacy.then_some(Api::V1beta1));
     found.set_api(api);
     if api.is_none() {
-        (found.warnings).push(Problem::new(metadata.line, "dump.no-managed-fields"));
+        (found.warnings).push(Problem::new(metadata.line, ProblemId::DumpNoManagedFields));
     }
 
     let conditions = object
@@ -39,8 +40,8 @@ pub(super) fn read(found: &mut FoundRequest, object: &Node) {
         .and_then(|status| status.get("conditions"));
     for condition in conditions.and_then(Node::items).unwrap_or_default() {
         let cause = match text(condition, "type").as_deref() {
-            Some("Denied") => "dump.denied",
-            Some("Failed") => "dump.failed",
+            Some("Denied") => ProblemId::DumpDenied,
+            Some("Failed") => ProblemId::DumpFailed,
             _ => continue,
         };
         let said: Vec<_> = ["reason", "message"]
@@ -48,7 +49,7 @@ pub(super) fn read(found: &mut FoundRequest, object: &Node) {
             .flat_map(|key| text(condition, key))
             .collect();
         let said = words::excerpt(shown(&said.join(": ")), 300);
-        (found.warnings).push(Problem::new(condition.line, cause).with("said", said));
+        (found.warnings).push(Problem::new(condition.line, cause).with_said(said));
     }
     let certificate = object
         .get("status")

@@ -5,10 +5,12 @@ use std::fs;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
+use strum::VariantNames;
 
 use self::samples::{base64, fixture, read_one, sound};
 use super::error::MAX_REQUESTS;
 use super::*;
+use crate::causes::topics::scan::ProblemId;
 use crate::model::Api;
 use crate::rules::Field;
 
@@ -330,24 +332,65 @@ fn deep_or_long_input_of_any_format_ends() {
     assert_eq!(samples::parse("a.tpl", &nested, None).unwrap().len(), 1);
 }
 
-#[test]
-fn each_cause_that_a_reader_names_has_words() {
-    let named =
-        regex::Regex::new(r#""((?:manifest|request|scan|dump|audit)\.[a-z0-9-]+)""#).unwrap();
-    let mut ids = std::collections::BTreeSet::new();
-    for entry in walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/src/scan")) {
-        let code = fs::read_to_string(entry.unwrap().path()).unwrap_or_default();
-        ids.extend(
-            named
-                .captures_iter(&code)
-                .map(|requests| requests[1].to_owned()),
-        );
+/// The ids of the problems that a request has, in any of its renderings.
+fn problem_ids(found: &FoundRequest) -> Vec<&'static str> {
+    let refusals = found.refusals.iter().map(|refusal| &refusal.problem);
+    let mut problems: Vec<_> = refusals
+        .chain(&found.warnings)
+        .chain(found.hints.values())
+        .collect();
+    if let Form::Partial(why) = &found.form {
+        problems.push(why);
     }
-    let worded = crate::suite::Catalog::built_in()
-        .causes
-        .about("scan")
-        .iter();
-    assert_eq!(ids, worded.map(|entry| entry.id.clone()).collect());
+    let ids = problems.into_iter().map(|problem| problem.cause.into());
+    let renderings = found.renderings.iter();
+    ids.chain(renderings.flat_map(|(_, rendering)| problem_ids(rendering)))
+        .collect()
+}
+
+#[test]
+fn some_input_shows_each_problem() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap();
+    write("broken.yaml", &sound().replace("  usages", " usages"));
+    write(
+        "bundle.yaml",
+        "apiVersion: certificates.k8s.io/v2\nkind: ClusterTrustBundle\nspec: {signerName: a}\n",
+    );
+    let mut stored = as_json("stored");
+    stored["metadata"]["uid"] = "1".into();
+    stored["spec"]["username"] = "alice".into();
+    stored["status"] = json!({"conditions": [{"type": "Denied"}, {"type": "Failed"}]});
+    write("dump.json", &stored.to_string());
+    let event = json!({
+        "auditID": "1", "verb": "create",
+        "requestURI": "/apis/certificates.k8s.io/v1/certificatesigningrequests",
+        "objectRef": {
+            "apiGroup": "certificates.k8s.io", "apiVersion": "v1",
+            "resource": "certificatesigningrequests",
+        },
+    })
+    .to_string();
+    write(
+        "audit.log",
+        &format!("{event}\n{}\n", &event[..event.len() - 2]),
+    );
+    write(
+        "no-signer.yaml",
+        &sound()
+            .replace("io/v1", "io/v1beta1")
+            .replace("kubernetes.io/kube-apiserver-client", "''"),
+    );
+
+    let fixtures = ["places", "inputs", "manifests"]
+        .map(|name| format!("{}/{name}", samples::FIXTURES).into());
+    let paths = [&fixtures[..], &[folder.path().to_owned()]].concat();
+    let mut requests = read(&paths, &Options::default()).unwrap().requests;
+    requests.extend(samples::all().iter().map(|sample| read_one(&sample.text)));
+
+    let shown: Vec<_> = requests.iter().flat_map(problem_ids).collect();
+    let never_shown = ProblemId::VARIANTS.iter().filter(|id| !shown.contains(id));
+    assert_eq!(Vec::from_iter(never_shown), [&""; 0]);
 }
 
 /// The sample files of each format that is not a plain manifest.

@@ -39,13 +39,26 @@ fn unrelated_files_never_stop_a_scan() {
         .run("check r")
         .exits(1)
         .says("r/.github/workflows/a.sh:4");
-    let last: Vec<_> = ran.stdout.lines().rev().take(2).collect();
+    let first: Vec<_> = ran.stdout.lines().take(2).collect();
     assert_eq!(
-        last,
+        first,
         [
+            "2 requests: 1 would not be issued.",
             "5 files read, 7 passed over (1 binary, 2 vendored, 1 too large, 3 unreadable).",
-            "2 requests: 1 would not be issued."
         ]
+    );
+
+    let ran = desk.run("check r --exclude .github --format json").exits(0);
+    let document: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();
+    let not_checked = document["not_checked"].as_array().unwrap();
+    assert_eq!(
+        Vec::from_iter(not_checked.iter().map(|gap| &gap["what"])),
+        ["r/cut.gz", "r/dangling.yaml", "r/large.yaml", "r/web/loop"]
+    );
+    let ran = desk.run("check r --exclude .github").exits(0);
+    assert_eq!(
+        ran.stdout.lines().next().unwrap(),
+        "1 request: it would be issued once approved (not everything was checked)"
     );
 }
 
@@ -82,8 +95,11 @@ fn source_code_is_never_passed_in_silence() {
         .exits(0)
         .says("2 places accepted by a comment");
     let ran = desk.run("check . --format json");
-    let all: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();
-    assert_eq!(all["ignored"][0], json!({"file": "./old.sh", "line": 4}));
+    let document: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();
+    assert_eq!(
+        document["ignored"][0],
+        json!({"file": "./old.sh", "line": 4})
+    );
 }
 
 #[test]
@@ -97,9 +113,12 @@ fn a_broken_manifest_is_an_error_and_hides_no_other() {
         .complains("a.yaml:8: not valid YAML");
     let causes: Vec<_> = answers(&ran)
         .iter()
-        .map(|one| one["cause"].clone())
+        .map(|answer| answer["cause"].clone())
         .collect();
     assert_eq!(causes, ["scan.unreadable", "client-issued"]);
+    let document: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();
+    assert_eq!(document["not_checked"][0]["what"], "./a.yaml");
+    assert_eq!(document["not_checked"][0]["required"], true);
 }
 
 #[test]

@@ -30,6 +30,9 @@ fn sarif_has_only_what_its_schema_allows() {
         let rule = &run["tool"]["driver"]["rules"][result["ruleIndex"].as_u64().unwrap() as usize];
         assert_eq!(rule["id"], result["ruleId"]);
         assert_ne!(rule["id"], "");
+        for text in ["shortDescription", "fullDescription", "help"] {
+            assert_ne!(rule[text]["text"].as_str().unwrap(), "", "{rule}");
+        }
         levels.insert(result["level"].as_str().unwrap());
     }
     assert_eq!(Vec::from_iter(levels), ["error", "note", "warning"]);
@@ -40,7 +43,7 @@ fn sarif_places_a_result_and_keeps_names_as_text() {
     let ran = desk_with_odd_names().run("check . --format sarif").exits(1);
     let log: Value = serde_json::from_str(&ran.stdout).unwrap();
     let result = &log["runs"][0]["results"][0];
-    assert_eq!(result["ruleId"], "v1beta1-removed");
+    assert_eq!(result["ruleId"], "api-removed");
     assert_eq!(
         result["locations"][0]["physicalLocation"],
         json!({"artifactLocation": {"uri": "a%20b%2C%25.yaml"}, "region": {"startLine": 1}})
@@ -68,7 +71,11 @@ fn a_workflow_command_is_one_escaped_line() {
             .unwrap();
     let (commands, others): (Vec<_>, Vec<_>) =
         ran.stdout.lines().partition(|line| command.is_match(line));
-    assert!(commands.len() > 40 && others.len() == 2, "{others:?}");
+    assert!(commands.len() > 40 && others.len() == 3, "{others:?}");
+    assert!(
+        others[0].starts_with("::notice title=Not checked::"),
+        "{others:?}"
+    );
 }
 
 #[test]

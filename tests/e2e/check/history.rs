@@ -35,11 +35,11 @@ fn kubelets_request() -> Value {
 
 /// Each finding's acting user, count and outcome.
 fn clients(ran: &Ran) -> Vec<String> {
-    let brief = |one: &Value| {
-        let client = &one["client"];
+    let brief = |entry: &Value| {
+        let client = &entry["client"];
         format!(
             "{} {} {}",
-            client["impersonated_user"], client["count"], one["outcome"]
+            client["impersonated_user"], client["count"], entry["outcome"]
         )
         .replace('"', "")
     };
@@ -163,9 +163,10 @@ fn a_real_servers_log_and_dump_show_what_an_upgrade_breaks() {
 
     desk.write("dump.json", format!("{dump:#}"));
     let outcomes = |against| {
-        let all = answers(&check(&format!("dump.json --against {against}")));
-        all.iter()
-            .map(|one| format!("{} {}", one["name"], one["outcome"]).replace('"', ""))
+        let entries = answers(&check(&format!("dump.json --against {against}")));
+        entries
+            .iter()
+            .map(|entry| format!("{} {}", entry["name"], entry["outcome"]).replace('"', ""))
             .collect::<Vec<_>>()
     };
     assert_eq!(
@@ -205,12 +206,13 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 /// The same events in each envelope. The envelopes are written from the clouds' documentation.
 fn exports(events: &[Value]) -> Vec<(&'static str, Vec<u8>)> {
     let each = |wrap: &dyn Fn(&Value) -> Value| events.iter().map(wrap).collect::<Vec<_>>();
-    let lines = |all: &[Value], prefix: &str| {
-        all.iter()
-            .map(|one| format!("{prefix}{one}\n"))
+    let lines = |entries: &[Value], prefix: &str| {
+        entries
+            .iter()
+            .map(|entry| format!("{prefix}{entry}\n"))
             .collect::<String>()
     };
-    let pretty = |all: Value| format!("{all:#}\n");
+    let pretty = |entries: Value| format!("{entries:#}\n");
     let cloudwatch = each(&|event| json!({"timestamp": 1, "message": event.to_string()}));
     let insights = each(&|event| json!([{"field": "@message", "value": event.to_string()}]));
     let firehose = cloudwatch

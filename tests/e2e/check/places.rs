@@ -23,11 +23,11 @@ fn check(desk: &Desk, rows: &[csv::StringRecord]) -> Ran {
 }
 
 fn of_row<'a>(answers: &'a [Value], row: &csv::StringRecord) -> Vec<&'a Value> {
-    let is_own = |one: &&Value| {
-        let file = std::path::Path::new(one["file"].as_str().unwrap());
-        file.starts_with(format!("m/{}", &row[0])) && one["against"] == row[1]
+    let is_in_row = |answer: &&Value| {
+        let file = std::path::Path::new(answer["file"].as_str().unwrap());
+        file.starts_with(format!("m/{}", &row[0])) && answer["against"] == row[1]
     };
-    answers.iter().filter(is_own).collect()
+    answers.iter().filter(is_in_row).collect()
 }
 
 fn mentions(answers: &[&Value], pattern: &str) -> bool {
@@ -38,14 +38,18 @@ fn mentions(answers: &[&Value], pattern: &str) -> bool {
 #[test]
 fn each_kind_of_input_gets_its_outcome_and_advice() {
     let (desk, rows) = (desk_with("inputs"), rows("inputs"));
-    let all = answers(&check(&desk, &rows).exits(3));
+    let every_answer = answers(&check(&desk, &rows).exits(3));
     assert_eq!(rows.len(), 18);
     for row in &rows {
-        let own = of_row(&all, row);
-        let is_expected = |one: &&Value| row[2].split('|').any(|outcome| one["outcome"] == outcome);
+        let in_row = of_row(&every_answer, row);
+        let is_expected = |answer: &&Value| {
+            row[2]
+                .split('|')
+                .any(|outcome| answer["outcome"] == outcome)
+        };
         assert!(
-            own.iter().any(is_expected) && mentions(&own, &row[3]),
-            "{row:?}: {own:#?}"
+            in_row.iter().any(is_expected) && mentions(&in_row, &row[3]),
+            "{row:?}: {in_row:#?}"
         );
     }
 }
@@ -53,16 +57,17 @@ fn each_kind_of_input_gets_its_outcome_and_advice() {
 #[test]
 fn each_place_is_found_on_its_own_line() {
     let (desk, rows) = (desk_with("places"), rows("places"));
-    let all = answers(&check(&desk, &rows).exits(3));
+    let every_answer = answers(&check(&desk, &rows).exits(3));
     let mut wrong = Vec::new();
     for row in &rows {
-        let own = of_row(&all, row);
-        let brief = |one: &&Value| format!("{}:{}", one["line"], one["outcome"].as_str().unwrap());
-        let found = own.iter().map(brief).collect::<Vec<_>>().join(" ");
-        if found != row[2] || !mentions(&own, &row[3]) {
+        let in_row = of_row(&every_answer, row);
+        let brief =
+            |answer: &&Value| format!("{}:{}", answer["line"], answer["outcome"].as_str().unwrap());
+        let found = in_row.iter().map(brief).collect::<Vec<_>>().join(" ");
+        if found != row[2] || !mentions(&in_row, &row[3]) {
             wrong.push(format!(
                 "{row:?}: {found}\n{}",
-                serde_json::to_string(&own).unwrap()
+                serde_json::to_string(&in_row).unwrap()
             ));
         }
     }
