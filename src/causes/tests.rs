@@ -146,6 +146,7 @@ fn every_built_in_cause_with_conditions_can_fire() {
     let mut for_cert_manager = requests[0].clone();
     for_cert_manager.signer = Some("issuers.cert-manager.io/default.ca".to_owned());
     requests.push(for_cert_manager);
+    requests.push(Request::new(requests[0].api, "", &["client auth"]));
 
     let (mut tried, mut silent) = (0, Vec::new());
     for (schema, entries) in built_in() {

@@ -94,11 +94,8 @@ impl<'a> Against<'a> {
         }
     }
 
-    pub(super) fn report(&self) -> Option<&Report> {
-        match self {
-            Self::Report(report) | Self::Live(report, _) => Some(report),
-            _ => None,
-        }
+    pub(super) fn is_a_report(&self) -> bool {
+        matches!(self, Self::Report(_) | Self::Live(..))
     }
 
     /// The version whose rules apply.

@@ -169,9 +169,10 @@ impl Checker<'_> {
         }
         // A report has results for only a few shapes, so upstream's rules compare the completions.
         let upstream = self.upstream();
-        let rules = match against {
-            Against::Report(_) | Against::Live(..) => &upstream,
-            Against::Version(_) | Against::Distribution { .. } => against,
+        let rules = if against.is_a_report() {
+            &upstream
+        } else {
+            against
         };
         let outcome_of = |request: &Request| self.ask(request, rules).likely_outcome();
 

@@ -60,6 +60,14 @@ struct WholeRequest<'a> {
 
 impl WholeRequest<'_> {
     fn by_rules(&self, rules: &Prediction) -> Answer {
+        // With a report, rules reject an object only once the report shows that its API is served.
+        // So the rule's other outcome, `unavailable`, is not worth mentioning.
+        if self.against.is_a_report()
+            && let Some((Outcome::Rejected, rule)) = rules.explained()
+        {
+            let reason = self.reason_by_rule(Outcome::Rejected, &rule);
+            return Answer::known(Outcome::Rejected, rules.evidence(), reason);
+        }
         match (self.documented(rules), self.against) {
             (Some(answer), Against::Version(_)) => self.if_issued_before(answer),
             (Some(answer), _) => answer,
@@ -78,11 +86,8 @@ impl WholeRequest<'_> {
     fn documented(&self, rules: &Prediction) -> Option<Answer> {
         let (outcome, rule) = rules.explained()?;
         let mut reason = self.reason_by_rule(outcome, &rule);
-        // A report has shown that the API is served, which is all that the other outcomes doubt.
-        let is_settled = self.against.report().is_some() && !self.request.is_csr();
         if let [_, others @ ..] = rules.outcomes()
             && !others.is_empty()
-            && !is_settled
         {
             let others: Vec<_> = others.iter().map(Outcome::to_string).collect();
             let facts = RemarkFacts {

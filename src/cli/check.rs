@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use strum::VariantArray;
 
-use super::exit::{Done, Failure};
+use super::failure::{Done, Failure};
 use super::options::{self, CaseFiles, PaceArgs};
 use super::output::{note, print, show};
 use super::session::Session;

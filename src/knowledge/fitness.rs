@@ -2,7 +2,7 @@
 
 use super::observation::{Observation, faults, is_honoured};
 use super::prediction::{Prediction, Source, predict};
-use crate::causes::topics::check::{CertificateProperty, FITNESS, FitnessFacts, Support};
+use crate::causes::topics::check::{FITNESS, FitnessFacts, Support};
 use crate::causes::{Facts, LifetimeDirection, Version};
 use crate::model::{Evidence, Login, Mismatch, Outcome, Request, Requester, words};
 use crate::rules::{Rule, Seconds, Trust};
@@ -279,10 +279,10 @@ impl<'p, 'a> Comparison<'p, 'a> {
             binding: binding
                 .map(|binding| format!("{} is not bound to {}", binding.role, binding.group)),
             reviewed: result.map(|result| result.was_reviewed()),
-            fact: observation.and_then(property_of),
-            seen: observation.map(|observation| observation.named().1),
+            fact: observation.map(Observation::property),
+            seen: observation.map(Observation::value),
             seen_text: self.shortfall.as_ref().map(described),
-            unchecked: self.unchecked.as_ref().and_then(property_of),
+            unchecked: self.unchecked.as_ref().map(Observation::property),
             bundle: match self.unchecked {
                 Some(Observation::Trust(trust, _)) => Some(trust.bundle().described().to_owned()),
                 _ => None,
@@ -312,18 +312,6 @@ impl<'p, 'a> Comparison<'p, 'a> {
             seconds,
             self.request.lifetime_seconds?,
         ))
-    }
-}
-
-fn property_of(observation: &Observation) -> Option<CertificateProperty> {
-    match observation {
-        Observation::Login(_) => Some(CertificateProperty::Login),
-        Observation::Trust(Trust::Handshake, _) => Some(CertificateProperty::Handshake),
-        Observation::Trust(Trust::KubeRootCa, _) => Some(CertificateProperty::KubeRootCa),
-        Observation::Trust(..) => Some(CertificateProperty::Trust),
-        Observation::Mismatches(_) => Some(CertificateProperty::Mismatches),
-        Observation::Lifetime(_) => Some(CertificateProperty::Lifetime),
-        Observation::BindingMissing(_) | Observation::Outcome(_) => None,
     }
 }
 

@@ -14,8 +14,8 @@ mod purpose;
 pub(crate) mod rerun;
 mod usual;
 
-pub(crate) use diagnosis::Cause;
 pub(crate) use crate::causes::topics::check::Support;
+pub(crate) use diagnosis::Cause;
 pub(crate) use observation::{Observation, RuleComparison};
 pub(crate) use purpose::Answer;
 pub(crate) use usual::Usual;

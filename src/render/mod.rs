@@ -1,8 +1,8 @@
 //! Turns results into text, one file a format. Pure: nothing here prints.
 
+mod annotation;
 mod cases;
 pub(crate) mod causes;
-mod annotation;
 pub(crate) mod check;
 pub(crate) mod diff;
 pub(crate) mod explain;

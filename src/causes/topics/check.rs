@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use strum::{IntoStaticStr, VariantNames};
 
+use super::run::{PropertyValue, ResultProperty};
 use super::scan::SCAN;
 use crate::causes::facts::{Choice, Span, Topic, Version};
 use crate::causes::schema::TopicSchema;
@@ -266,27 +267,15 @@ pub(crate) struct FitnessFacts {
     /// The request was not sent, and access reviews were made in its place.
     pub(crate) reviewed: Option<bool>,
     /// The first property in which the certificate falls short.
-    pub(crate) fact: Option<CertificateProperty>,
+    pub(crate) fact: Option<ResultProperty>,
     /// That property's value.
-    pub(crate) seen: Option<String>,
+    pub(crate) seen: Option<PropertyValue>,
     /// That property and its value, in words.
     pub(crate) seen_text: Option<String>,
     /// The first needed property of which nothing is known.
-    pub(crate) unchecked: Option<CertificateProperty>,
+    pub(crate) unchecked: Option<ResultProperty>,
     /// If that property is trust, the CA bundle that it is about.
     pub(crate) bundle: Option<String>,
-}
-
-/// A property of a certificate that a purpose can depend on.
-#[derive(Clone, Copy, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum CertificateProperty {
-    Login,
-    Handshake,
-    KubeRootCa,
-    Trust,
-    Mismatches,
-    Lifetime,
 }
 
 /// Whether something works.

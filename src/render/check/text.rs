@@ -60,7 +60,11 @@ fn answer(
 ) {
     let lead = format!("  {}: ", results.names(finding));
     let headline = wording::headline(predicted, &finding.cause);
-    page.toned(finding.severity.into(), &lead, &headline);
+    let tone = match finding.severity {
+        Severity::Information => Tone::Good,
+        severity => severity.into(),
+    };
+    page.toned(tone, &lead, &headline);
     // Nobody needs to be told why upstream issues a request.
     let is_plainly_issued =
         predicted.outcome() == Some(Outcome::Issued) && finding.cause.grade.is_none();

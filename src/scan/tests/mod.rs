@@ -382,6 +382,23 @@ fn some_input_shows_each_problem() {
             .replace("kubernetes.io/kube-apiserver-client", "''"),
     );
 
+    let edits = [
+        ("apiVersion: certificates.k8s.io/v1\n", ""),
+        ("io/v1", "io/v2"),
+        ("kind: CertificateSigningRequest\n", ""),
+        ("metadata:\n", "metadata: {}\nmetadata:\n"),
+        ("spec:\n", "spec:\n  status: {}\n"),
+        ("spec:\n", "spec:\n  expirationSeconds: soon\n"),
+    ];
+    for (index, (old, new)) in edits.into_iter().enumerate() {
+        write(&format!("edit-{index}.yaml"), &sound().replace(old, new));
+    }
+    write(
+        "not-pem.yaml",
+        &samples::manifest(&base64("some other text")),
+    );
+    write("fragment.sh", &sound().replace("request:", "uid:"));
+
     let fixtures = ["places", "inputs", "manifests"]
         .map(|name| format!("{}/{name}", samples::FIXTURES).into());
     let paths = [&fixtures[..], &[folder.path().to_owned()]].concat();
