@@ -1,15 +1,20 @@
 //! What may be done with each case on a given cluster, and the permissions that this takes.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use strum::{Display, EnumString, VariantArray};
 
-use crate::cluster::access::{BOOTSTRAPPERS, CERTIFICATES, Permission};
 use crate::cluster::token::Token;
 use crate::cluster::{csr, kinds, scaffold, survey};
+use crate::model::case::{Csr, Subject};
+use crate::model::rbac::{BOOTSTRAPPERS, CERTIFICATES};
 use crate::model::{
-    Approval, Case, NODE, Profile, ProfileOptions, RUN, Request, Requester, signer,
+    Api, Approval, Case, NODE, Object, Permission, Procedure, Profile, ProfileOptions, RUN,
+    Request, Requester, signer,
 };
+
+const COULD_BE_REAL: &str = "a name in it lacks {run}, so it could be a real one";
 
 /// Something beyond creating requests, which needs consent on a cluster that csrprobe did not start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, VariantArray)]
@@ -37,7 +42,7 @@ pub(crate) struct Policy {
     pub(crate) dry_run: bool,
     /// The groups that nodes join in, if the user named them.
     pub(crate) bootstrap_groups: Vec<String>,
-    /// An approver is lied to as a real node, so none is made.
+    /// The lies to an approver are sent as a real node, so no Node is created.
     pub(crate) real_node: bool,
 }
 
@@ -48,7 +53,7 @@ pub(crate) enum Mode {
     Store,
     /// Sent by server-side dry run.
     DryRun,
-    /// Not sent, for this reason. Access reviews stand in for it.
+    /// Not sent, for this reason. For a kubelet's case, access reviews say what RBAC would allow.
     Review(&'static str),
 }
 
@@ -58,21 +63,18 @@ impl Policy {
     }
 
     /// The consent that a profile needs and has not been given.
-    pub(crate) fn lacks_for(&self, aim: &ProfileOptions) -> Vec<Allow> {
-        let needed: &[_] = match (aim.name, aim.real_node) {
-            (Profile::Signer, _) => &[],
-            (Profile::Pods, _) => &[Allow::Pods],
-            (Profile::Approver, true) => &[Allow::Impersonation],
-            (Profile::Approver, false) => &[Allow::Impersonation, Allow::Nodes],
+    pub(crate) fn lacks_for(&self, profile: &ProfileOptions) -> Vec<Allow> {
+        let mut needed = match (profile.name, profile.real_node) {
+            (Profile::Signer, _) => Vec::new(),
+            (Profile::Pods, _) => vec![Allow::Pods],
+            (Profile::Approver, true) => vec![Allow::Impersonation],
+            (Profile::Approver, false) => vec![Allow::Impersonation, Allow::Nodes],
         };
+        needed.retain(|allow| !self.allows(*allow));
         needed
-            .iter()
-            .copied()
-            .filter(|own| !self.allows(*own))
-            .collect()
     }
 
-    /// The resources of which a run makes objects for its requests to speak of.
+    /// The resources, such as `nodes`, in which a profile creates objects for its requests to name.
     pub(crate) fn scaffold(&self, profile: Option<Profile>) -> Vec<&'static str> {
         let nodes = self.allows(Allow::Nodes).then_some("nodes");
         match profile {
@@ -85,122 +87,173 @@ impl Policy {
         }
     }
 
-    /// An approver sees only what is stored. A real node's name may be the common name of a serving
-    /// request, which admission insists on, and nothing else.
-    fn approver_mode(&self, request: &Request) -> Mode {
-        let mut made_up = request.clone();
-        if request.signer() == signer::KUBELET_SERVING && request.lie.is_some() {
-            made_up.common_name = request.common_name.replace(NODE, RUN);
-        }
-        match () {
-            () if self.dry_run || request.dry_run => Mode::Review("no approver sees a dry run"),
-            () if !self.throwaway && !made_up.is_harmless() => {
-                Mode::Review("a name in it lacks {run}, so it could be a real one")
+    /// What may be done with a case. These are the safety rules of a run: a certificate cannot be
+    /// revoked, so a request is stored only if it would be harmless when issued.
+    pub(crate) fn mode(&self, case: &Case) -> Mode {
+        let procedure = case.procedure();
+        match (case.object(), procedure.profile) {
+            (Object::Csr(csr), Some(Profile::Approver)) => self.approver_mode(csr, procedure),
+            (Object::Csr(csr), _) => self.csr_mode(csr, procedure),
+            (_, Some(Profile::Approver)) => {
+                Mode::Review("only a CertificateSigningRequest goes to an approver")
             }
-            () if !self.allows(Allow::Impersonation) => {
-                Mode::Review("it needs --allow impersonation")
+            (Object::PodCertificateRequest(_), Some(Profile::Pods))
+                if self.allows(Allow::Pods) && !self.is_dry_run(procedure) =>
+            {
+                Mode::Store
             }
-            () if !self.real_node && !self.allows(Allow::Nodes) => {
-                Mode::Review("it needs --allow nodes")
-            }
-            () => Mode::Store,
+            (Object::PodCertificateRequest(_) | Object::TrustBundle(_), _) => Mode::DryRun,
         }
     }
 
-    pub(crate) fn mode(&self, request: &Request) -> Mode {
-        match request.profile {
-            None if request.is_only_validated() => return Mode::DryRun,
-            Some(Profile::Approver) => return self.approver_mode(request),
-            Some(Profile::Pods) if !self.allows(Allow::Pods) => return Mode::DryRun,
-            _ => {}
+    fn csr_mode(&self, csr: &Csr, procedure: Procedure) -> Mode {
+        let is_dry_run = self.is_dry_run(procedure);
+        let is_safe = self.throwaway || csr.subject.is_harmless();
+        if procedure.requester == Requester::Runner {
+            return if is_safe && !is_dry_run {
+                Mode::Store
+            } else {
+                Mode::DryRun
+            };
         }
-        let storable =
-            !self.dry_run && !request.dry_run && (self.throwaway || request.is_harmless());
-        let either = |allow| self.allows(allow) || self.allows(Allow::Impersonation);
-        match request.requester {
-            Requester::Runner if storable => Mode::Store,
-            Requester::Runner => Mode::DryRun,
-            _ if self.dry_run || request.dry_run => {
-                Mode::Review("a dry run cannot act as a kubelet")
-            }
-            _ if !storable => Mode::Review("a name in it lacks {run}, so it could be a real one"),
+
+        // The rest is about requests that csrprobe sends as a kubelet.
+        if is_dry_run {
+            return Mode::Review("a dry run cannot act as a kubelet");
+        }
+        if !is_safe {
+            return Mode::Review(COULD_BE_REAL);
+        }
+        let (consent, without_consent) = match procedure.requester {
             Requester::ExpiringNode if !self.throwaway => {
-                Mode::Review("it needs certificates that last seconds, so it runs only on --local")
+                let why = "it needs certificates that last seconds, so it runs only on --local";
+                return Mode::Review(why);
             }
-            Requester::BootstrapToken if either(Allow::BootstrapToken) => Mode::Store,
-            Requester::BootstrapToken => {
-                Mode::Review("it needs --allow bootstrap-token or --allow impersonation")
-            }
-            _ if either(Allow::NodeLogin) => Mode::Store,
-            _ => Mode::Review("it needs --allow node-login or --allow impersonation"),
+            Requester::BootstrapToken => (
+                Allow::BootstrapToken,
+                "it needs --allow bootstrap-token or --allow impersonation",
+            ),
+            _ => (
+                Allow::NodeLogin,
+                "it needs --allow node-login or --allow impersonation",
+            ),
+        };
+        if self.allows(consent) || self.allows(Allow::Impersonation) {
+            Mode::Store
+        } else {
+            Mode::Review(without_consent)
         }
     }
 
-    /// The requests that one case stores: its own, and a node's first.
-    pub(crate) fn stored(&self, request: &Request) -> Vec<Request> {
-        let is_node = request.profile.is_none()
-            && !matches!(
-                request.requester,
-                Requester::Runner | Requester::BootstrapToken
-            );
-        let first = csr::plain_request(request.api, signer::KUBELET_CLIENT, true);
-        match self.mode(request) {
-            Mode::Store if is_node && self.allows(Allow::NodeLogin) => vec![first, request.clone()],
-            Mode::Store => vec![request.clone()],
-            Mode::DryRun | Mode::Review(_) => Vec::new(),
+    fn approver_mode(&self, csr: &Csr, procedure: Procedure) -> Mode {
+        // Admission insists that a node asks in its own name. So a lie to kubelet-serving may have
+        // the real node's name as its common name, but no other request may, and no SAN.
+        let mut subject = Subject::clone(&csr.subject);
+        if csr.header.signer() == signer::KUBELET_SERVING && procedure.lie.is_some() {
+            subject.common_name = subject.common_name.replace(NODE, RUN);
+        }
+        if self.is_dry_run(procedure) {
+            Mode::Review("no approver sees a dry run")
+        } else if !self.throwaway && !subject.is_harmless() {
+            Mode::Review(COULD_BE_REAL)
+        } else if !self.allows(Allow::Impersonation) {
+            Mode::Review("it needs --allow impersonation")
+        } else if !self.real_node && !self.allows(Allow::Nodes) {
+            Mode::Review("it needs --allow nodes")
+        } else {
+            Mode::Store
         }
     }
 
-    /// What one case cannot do without.
-    pub(crate) fn needs(&self, request: &Request) -> BTreeSet<Permission> {
-        let kind = kinds::resource(request).kind;
-        let may = |verb| Permission::new(verb, CERTIFICATES, kind.plural());
-        let mut needs = match self.mode(request) {
-            Mode::Review(_) => return BTreeSet::new(),
+    fn is_dry_run(&self, procedure: Procedure) -> bool {
+        self.dry_run || procedure.dry_run
+    }
+
+    /// The case as it is sent, which records whether it goes by dry run.
+    pub(crate) fn as_sent(&self, case: &Case) -> Case {
+        let procedure = case.procedure();
+        if self.mode(case) == Mode::DryRun && !procedure.dry_run {
+            case.with_procedure(Procedure {
+                dry_run: true,
+                ..procedure
+            })
+        } else {
+            case.clone()
+        }
+    }
+
+    /// The requests that one case stores. A case that logs in as a node first stores a request for
+    /// that node's certificate.
+    pub(crate) fn stored(&self, case: &Case) -> Vec<Arc<Request>> {
+        if self.mode(case) != Mode::Store {
+            return Vec::new();
+        }
+        let procedure = case.procedure();
+        let is_from_node = !matches!(
+            procedure.requester,
+            Requester::Runner | Requester::BootstrapToken
+        );
+        if is_from_node && procedure.profile.is_none() && self.allows(Allow::NodeLogin) {
+            let first = first_certificate(case.object().api());
+            vec![first.request, case.request.clone()]
+        } else {
+            vec![case.request.clone()]
+        }
+    }
+
+    /// The permissions that one case cannot do without.
+    pub(crate) fn needs(&self, case: &Case) -> BTreeSet<Permission> {
+        let plural = kinds::resource(&case.request).kind.plural();
+        let may = |verb| Permission::new(verb, CERTIFICATES, plural);
+        let mut needs = BTreeSet::new();
+        match self.mode(case) {
+            Mode::Review(_) => {}
             Mode::DryRun => {
-                return [may("create")]
-                    .into_iter()
-                    .chain(kind.to_create(request))
-                    .collect();
+                needs.insert(may("create"));
+                needs.extend(kinds::permissions_to_create(case));
             }
-            Mode::Store => BTreeSet::from(["create", "get", "list", "watch", "delete"].map(may)),
-        };
-        needs.extend(scaffold::permissions(&self.scaffold(request.profile)));
-        if request.approval != Approval::Leave {
-            needs.extend(kind.to_decide(request));
-        }
-        let as_user = |groups: Vec<String>| {
-            let group = |name: String| Permission::new("impersonate", "", "groups").named(&name);
-            let users = Permission::new("impersonate", "", "users");
-            groups.into_iter().map(group).chain([users])
-        };
-        match request.requester {
-            Requester::Runner => {}
-            Requester::NamedLikeNode => needs.extend(as_user(self.token_groups())),
-            _ if request.profile == Some(Profile::Approver) => needs.extend(as_user(node_groups())),
-            Requester::BootstrapToken if self.allows(Allow::BootstrapToken) => {
-                needs.extend(Token::permissions());
+            Mode::Store => {
+                let procedure = case.procedure();
+                needs.extend(["create", "get", "list", "watch", "delete"].map(may));
+                needs.extend(scaffold::permissions(&self.scaffold(procedure.profile)));
+                if procedure.approval != Approval::Leave {
+                    needs.extend(kinds::permissions_to_decide(case));
+                }
+                needs.extend(self.needs_to_act_as_requester(case));
             }
-            Requester::BootstrapToken => needs.extend(as_user(self.token_groups())),
-            _ if self.allows(Allow::NodeLogin) => {
-                let first = csr::plain_request(request.api, signer::KUBELET_CLIENT, true);
-                needs.extend(self.needs(&first));
-            }
-            _ => needs.extend(as_user(node_groups())),
         }
         needs
     }
 
-    /// Everything that a run of `cases` uses, the evidence that it can do without included.
+    fn needs_to_act_as_requester(&self, case: &Case) -> Vec<Permission> {
+        let procedure = case.procedure();
+        match procedure.requester {
+            Requester::Runner => Vec::new(),
+            Requester::NamedLikeNode => to_impersonate(&self.token_groups()),
+            _ if procedure.profile == Some(Profile::Approver) => to_impersonate(&node_groups()),
+            Requester::BootstrapToken if self.allows(Allow::BootstrapToken) => {
+                Token::permissions().into()
+            }
+            Requester::BootstrapToken => to_impersonate(&self.token_groups()),
+            _ if self.allows(Allow::NodeLogin) => {
+                Vec::from_iter(self.needs(&first_certificate(case.object().api())))
+            }
+            _ => to_impersonate(&node_groups()),
+        }
+    }
+
+    /// Every permission that a run of `cases` uses, including those for optional evidence.
     pub(crate) fn role(&self, cases: &[Case]) -> BTreeSet<Permission> {
         let mut role: BTreeSet<_> = survey::permissions().collect();
-        for Case { request, .. } in cases {
-            // RBAC cannot keep a right to dry runs, and these would get any pod's certificate.
-            if request.is_only_validated() && !self.allows(Allow::Pods) {
+        for case in cases {
+            // RBAC cannot limit a right to dry runs, and the right to create PodCertificateRequests
+            // gets any pod's certificate. So the role has these rights only with consent.
+            if case.is_only_validated() && !self.allows(Allow::Pods) {
                 continue;
             }
-            role.extend(self.needs(request));
-            if request.requester != Requester::Runner && request.profile.is_none() {
+            role.extend(self.needs(case));
+            let procedure = case.procedure();
+            if procedure.requester != Requester::Runner && procedure.profile.is_none() {
                 role.extend(Permission::for_kubelet_reviews());
             }
         }
@@ -216,7 +269,20 @@ impl Policy {
     }
 }
 
-/// 1.17 does not add this group to an impersonated user.
+/// The request by which a node gets the certificate that it then logs in with.
+fn first_certificate(api: Api) -> Case {
+    let request = csr::plain_request(api, signer::KUBELET_CLIENT, true);
+    Case::from_request(String::new(), request)
+}
+
+/// What it takes to impersonate a user in these groups.
+fn to_impersonate(groups: &[String]) -> Vec<Permission> {
+    let may = |resource| Permission::new("impersonate", "", resource);
+    let for_groups = groups.iter().map(|name| may("groups").named(name));
+    for_groups.chain([may("users")]).collect()
+}
+
+/// Named explicitly, because 1.17 does not add this group to an impersonated user.
 const AUTHENTICATED: &str = "system:authenticated";
 
 /// The groups of a node's user.
@@ -230,11 +296,11 @@ mod tests {
     use crate::suite::{Catalog, Selection, Suite};
 
     fn every_case() -> Vec<Case> {
-        let all = Selection {
+        let selection = Selection {
             suite: Suite::Exhaustive,
             ..Selection::default()
         };
-        Catalog::built_in().select(&all).unwrap()
+        Catalog::built_in().select(&selection).unwrap()
     }
 
     #[test]
@@ -246,11 +312,11 @@ mod tests {
         };
         let (stored, rest): (Vec<_>, Vec<_>) = every_case()
             .into_iter()
-            .partition(|case| policy.mode(&case.request) == Mode::Store);
+            .partition(|case| policy.mode(case) == Mode::Store);
         assert!(stored.iter().all(|case| case.request.is_harmless()));
         assert!(rest.iter().all(|case| case.id.ends_with("/masters")
             || case.id.ends_with("/expiry")
-            || case.request.is_only_validated()));
+            || case.is_only_validated()));
     }
 
     #[test]
@@ -263,8 +329,29 @@ mod tests {
         assert!(
             every_case()
                 .iter()
-                .all(|case| policy.mode(&case.request) != Mode::Store)
+                .all(|case| policy.mode(case) != Mode::Store)
         );
+    }
+
+    #[test]
+    fn no_profile_stores_a_bundle_or_a_request_for_a_pod_that_was_not_made() {
+        let policy = Policy {
+            throwaway: true,
+            ..Policy::default()
+        };
+        let mut cases = every_case();
+        cases.retain(Case::is_only_validated);
+        assert!(cases.iter().any(|case| case.id.starts_with("bundles/")));
+        assert!(cases.iter().any(|case| case.id.starts_with("pods/")));
+        for profile in [Profile::Signer, Profile::Approver] {
+            for case in &cases {
+                let case = case.with_procedure(Procedure {
+                    profile: Some(profile),
+                    ..case.procedure()
+                });
+                assert_ne!(policy.mode(&case), Mode::Store, "{} in {profile}", case.id);
+            }
+        }
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{IsTerminal, Write};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use tokio_util::sync::CancellationToken;
@@ -15,27 +16,30 @@ use crate::runner::Prepared;
 /// The first version whose API has `spec.expirationSeconds`.
 const HEEDS_LIFETIME: Minor = Minor(22);
 
-/// Says what these runs will leave for good, and returns if the user agrees.
+/// Says which certificates these runs may leave behind for good, and asks the user to agree.
 pub(super) async fn consent<'a>(
-    runs: impl Iterator<Item = &'a Prepared>,
+    runs: impl Iterator<Item = &'a Prepared<'a>>,
     yes: bool,
     interrupt: &CancellationToken,
 ) -> Result<(), Failure> {
     let runs: Vec<_> = runs.collect();
-    let others: BTreeSet<_> = runs.iter().flat_map(|run| run.scaffold()).collect();
+    let scaffold: BTreeSet<_> = runs.iter().flat_map(|run| run.scaffold()).collect();
     let mut runs: Vec<_> = runs.iter().map(|run| (run.minor(), run.stored())).collect();
     runs.retain(|(_, requests)| !requests.is_empty());
     if runs.is_empty() {
         return Ok(());
     }
     note(&certificates(&runs));
-    if !others.is_empty() {
-        let others = Vec::from_iter(others).join(", ");
+    if !scaffold.is_empty() {
+        let scaffold = Vec::from_iter(scaffold).join(", ");
         note(&format!(
-            "Creates:  made-up {others}, which other controllers may act on until they are deleted."
+            "Creates:  made-up {scaffold}, which other controllers may act on until they are deleted."
         ));
     }
-    let requests = count(runs.iter().map(|(_, all)| all.len()).sum(), "request");
+    let requests = count(
+        runs.iter().map(|(_, requests)| requests.len()).sum(),
+        "request",
+    );
     let question = format!(
         "Create {requests} in {}? They are deleted again; their certificates stay valid.",
         count(runs.len(), "cluster")
@@ -43,8 +47,9 @@ pub(super) async fn consent<'a>(
     confirm(&question, yes, interrupt).await
 }
 
-/// Any stored request may be issued, whatever upstream would do with it.
-fn certificates(runs: &[(Minor, Vec<Request>)]) -> String {
+/// How many certificates the runs may get, and for how long. Every stored request counts, since
+/// this cluster may issue one that upstream would not.
+fn certificates(runs: &[(Minor, Vec<Arc<Request>>)]) -> String {
     let mut lifetimes = BTreeMap::<_, usize>::new();
     for (minor, requests) in runs {
         for request in requests {
@@ -53,20 +58,20 @@ fn certificates(runs: &[(Minor, Vec<Request>)]) -> String {
             *lifetimes.entry(heeded).or_default() += 1;
         }
     }
-    let all = || runs.iter().flat_map(|(_, requests)| requests);
+    let requests = || runs.iter().flat_map(|(_, requests)| requests);
     let mut text = format!(
         "Gets:     at most {}, and one more for each check that a signer is\n          alive. None can be revoked.",
-        count(all().count(), "certificate")
+        count(requests().count(), "certificate")
     );
-    let signers_own = "as long as the signer likes (1 year by default)";
+    let signers_choice = "as long as the signer likes (1 year by default)";
     // Lifetimes that differ by seconds read the same.
     let mut worded = IndexMap::<String, usize>::new();
     for (lifetime, number) in lifetimes {
         let lasts = match lifetime {
-            Ok(i64::MAX) => format!("{signers_own}: no lifetime is asked for"),
+            Ok(i64::MAX) => format!("{signers_choice}: no lifetime is asked for"),
             Ok(seconds) => format!("{}, if the signer heeds the request", span(seconds)),
             Err(minor) => {
-                format!("{signers_own}: Kubernetes {minor} ignores the requested lifetime")
+                format!("{signers_choice}: Kubernetes {minor} ignores the requested lifetime")
             }
         };
         *worded.entry(lasts).or_default() += number;
@@ -74,8 +79,13 @@ fn certificates(runs: &[(Minor, Vec<Request>)]) -> String {
     for (lasts, number) in worded {
         text += &format!("\n          {number} valid for {lasts}");
     }
-    match all()
-        .filter(|own| own.organizations.iter().any(|name| name == "system:nodes"))
+    match requests()
+        .filter(|request| {
+            request
+                .organizations
+                .iter()
+                .any(|name| name == "system:nodes")
+        })
         .count()
     {
         0 => text,
@@ -83,7 +93,7 @@ fn certificates(runs: &[(Minor, Vec<Request>)]) -> String {
     }
 }
 
-/// Returns if the user agrees, or has passed `--yes`.
+/// Asks `question` on the terminal. It is `Ok` if the user agrees, or has passed `--yes`.
 pub(super) async fn confirm(
     question: &str,
     yes: bool,

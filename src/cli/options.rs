@@ -9,7 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantArray;
 
 use super::failure::Failure;
-use crate::cluster::{Limits, access};
+use crate::cluster::Limits;
 use crate::harness::Simulation;
 use crate::knowledge::rerun::target_flags;
 use crate::model::words::quoted;
@@ -136,7 +136,7 @@ impl SelectionArgs {
             api: self.api,
             no_node_subjects: self.no_node_subjects,
             bootstrap: aim.is_none() && !policy.bootstrap_group.is_empty(),
-            aim: aim.cloned(),
+            profile: aim.cloned(),
         };
         let catalog = self.files.catalog()?;
         let cases = catalog.select(&selection).map_err(Failure::usage)?;
@@ -253,7 +253,7 @@ fn qps(text: &str) -> Result<f64, String> {
 }
 
 fn bootstrap_group(text: &str) -> Result<String, String> {
-    access::is_bootstrap_group(text)
+    crate::model::is_bootstrap_group(text)
         .then(|| text.to_owned())
         .ok_or(
             "a token's group is system:bootstrappers, or starts with system:bootstrappers:"

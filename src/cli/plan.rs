@@ -38,21 +38,21 @@ pub(super) struct Args {
 }
 
 pub(super) fn main(args: &Args) -> Done {
-    let profile = match (&args.signer, args.pods) {
+    let name = match (&args.signer, args.pods) {
         (Some(_), true) => Some(Profile::Pods),
         (Some(_), false) => Some(Profile::Signer),
         (None, _) => args.approver.then_some(Profile::Approver),
     };
     let real_node = args.as_node.is_some();
-    let aim = profile.map(|name| ProfileOptions {
+    let profile = name.map(|name| ProfileOptions {
         real_node,
         ..ProfileOptions::new(name, args.signer.clone())
     });
-    let (catalog, cases) = args.selection.select(&args.policy, aim.as_ref())?;
+    let (catalog, cases) = args.selection.select(&args.policy, profile.as_ref())?;
     let mut policy = args.policy.policy();
     policy.real_node = real_node;
     // A profile cannot run without its consent, so that is taken as given.
-    let implied = aim.map(|aim| policy.lacks_for(&aim));
+    let implied = profile.map(|profile| policy.lacks_for(&profile));
     policy.allowed.extend(implied.into_iter().flatten());
     if args.rbac {
         let mut role = policy.role(&cases);
@@ -65,20 +65,20 @@ pub(super) fn main(args: &Args) -> Done {
         Format::Text => plan::text(&cases, &policy),
         Format::Json => plan::json(&cases, &policy),
     })?;
-    let with = |mode| {
+    let sent_as = |mode| {
         cases
             .iter()
-            .filter(|case| policy.mode(&case.request) == mode)
+            .filter(|case| policy.mode(case) == mode)
             .count()
     };
-    let (stored, dry_run) = (with(Mode::Store), with(Mode::DryRun));
-    let (all, unsent) = (count(cases.len(), "case"), cases.len() - stored - dry_run);
+    let (stored, dry_run) = (sent_as(Mode::Store), sent_as(Mode::DryRun));
+    let (total, unsent) = (count(cases.len(), "case"), cases.len() - stored - dry_run);
     let unsent = match unsent {
         0 => String::new(),
         _ => format!("; {unsent} not sent"),
     };
     note(&format!(
-        "{all}. On your own cluster: at most {stored} created, {dry_run} by dry run{unsent}."
+        "{total}. On your own cluster: at most {stored} created, {dry_run} by dry run{unsent}."
     ));
     Ok(Status::Passed)
 }

@@ -9,7 +9,7 @@ use super::run;
 use crate::cluster::request::Pod;
 use crate::model::words::quoted;
 use crate::model::{Profile, ProfileOptions};
-use crate::runner::Setting;
+use crate::runner::ProfileInputs;
 use crate::{input, pki};
 
 const LARGEST_BUNDLE: u64 = 1 << 20;
@@ -45,14 +45,15 @@ pub(super) struct ApproverArgs {
 }
 
 pub(super) async fn signer(args: SignerArgs) -> Done {
+    // The output prints this command, with its flags, for running a case again.
     let mut command = format!("signer {}", args.name);
     let mut repeat = |flag, value: &str| command += &format!(" {flag} {}", quoted(value));
-    args.ca
-        .iter()
-        .for_each(|path| repeat("--ca", &path.to_string_lossy()));
-    args.identity
-        .iter()
-        .for_each(|text| repeat("--identity", text));
+    if let Some(path) = &args.ca {
+        repeat("--ca", &path.to_string_lossy());
+    }
+    if let Some(template) = &args.identity {
+        repeat("--identity", template);
+    }
     let mut annotations = BTreeMap::new();
     for (key, value) in args.annotate {
         repeat("--annotate", &format!("{key}={value}"));
@@ -67,34 +68,34 @@ pub(super) async fn signer(args: SignerArgs) -> Done {
     } else {
         Profile::Signer
     };
-    let aim = ProfileOptions {
+    let options = ProfileOptions {
         ca_file: args.ca.is_some(),
         annotations: annotations.keys().cloned().collect(),
         identity: args.identity,
         ..ProfileOptions::new(profile, Some(args.name))
     };
-    let setting = Setting {
-        aim: Some(aim),
+    let inputs = ProfileInputs {
+        options: Some(options),
         authorities: args.ca.as_deref().map(authorities).transpose()?,
         annotations,
         node: None,
     };
-    run::with(args.run, &command, setting).await
+    run::with(args.run, &command, inputs).await
 }
 
 pub(super) async fn approver(args: ApproverArgs) -> Done {
     let as_node = args.as_node.iter().map(|name| format!(" --as-node {name}"));
     let command = format!("approver{}", as_node.collect::<String>());
-    let aim = ProfileOptions {
+    let options = ProfileOptions {
         real_node: args.as_node.is_some(),
         ..ProfileOptions::new(Profile::Approver, None)
     };
-    let setting = Setting {
-        aim: Some(aim),
+    let inputs = ProfileInputs {
+        options: Some(options),
         node: args.as_node,
-        ..Setting::default()
+        ..ProfileInputs::default()
     };
-    run::with(args.run, &command, setting).await
+    run::with(args.run, &command, inputs).await
 }
 
 fn authorities(path: &Path) -> Result<Vec<Vec<u8>>, Failure> {
@@ -106,9 +107,10 @@ fn annotation(text: &str) -> Result<(String, String), String> {
     let (key, value) = text.split_once('=').ok_or("it has no `=`")?;
     let part = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
     let pattern = format!("^([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{part}$");
-    match regex::Regex::new(&pattern).is_ok_and(|pattern| pattern.is_match(key)) {
-        true => Ok((key.to_owned(), value.to_owned())),
-        false => Err("a key is a name, or a domain and a name, such as example.com/profile".into()),
+    if regex::Regex::new(&pattern).is_ok_and(|pattern| pattern.is_match(key)) {
+        Ok((key.to_owned(), value.to_owned()))
+    } else {
+        Err("a key is a name, or a domain and a name, such as example.com/profile".into())
     }
 }
 

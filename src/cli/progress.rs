@@ -1,6 +1,5 @@
 //! Progress on stderr: bars on a terminal, and plain lines anywhere else.
 
-use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -17,7 +16,14 @@ const LINE_EVERY: Duration = Duration::from_secs(5);
 pub(super) struct Progress {
     prefix: String,
     bar: ProgressBar,
-    state: Mutex<(BTreeMap<Outcome, usize>, Instant)>,
+    counts: Mutex<Counts>,
+}
+
+struct Counts {
+    issued: usize,
+    errors: usize,
+    /// When a plain line was last printed.
+    last_line: Instant,
 }
 
 impl Progress {
@@ -31,21 +37,29 @@ impl Progress {
         Self {
             prefix: prefix.to_owned(),
             bar,
-            state: Mutex::new((BTreeMap::new(), Instant::now())),
+            counts: Mutex::new(Counts {
+                issued: 0,
+                errors: 0,
+                last_line: Instant::now(),
+            }),
         }
     }
 
     pub(super) fn count(&self, outcome: Outcome) {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        let (counts, last_line) = &mut *state;
-        *counts.entry(outcome).or_default() += 1;
+        let mut counts = self.counts.lock().unwrap_or_else(PoisonError::into_inner);
         // Many cases are meant to fail or stall, so a count of those would only alarm.
-        let mut tally = format!("{} issued", counts.get(&Outcome::Issued).unwrap_or(&0));
-        let errors = counts.get(&Outcome::Error);
-        tally.extend(errors.map(|errors| format!(", {errors} could not be tested")));
+        match outcome {
+            Outcome::Issued => counts.issued += 1,
+            Outcome::Error => counts.errors += 1,
+            _ => {}
+        }
+        let mut tally = format!("{} issued", counts.issued);
+        if counts.errors > 0 {
+            tally += &format!(", {} could not be tested", counts.errors);
+        }
         self.bar.inc(1);
-        if self.bar.is_hidden() && last_line.elapsed() >= LINE_EVERY {
-            *last_line = Instant::now();
+        if self.bar.is_hidden() && counts.last_line.elapsed() >= LINE_EVERY {
+            counts.last_line = Instant::now();
             note(&format!(
                 "{}{} of {} cases done, {tally}",
                 self.prefix,
@@ -57,7 +71,7 @@ impl Progress {
     }
 }
 
-/// Tells how a throwaway cluster comes about.
+/// Prints the steps by which a throwaway cluster is downloaded and started.
 pub(super) fn launch(prefix: String) -> impl Fn(Event) + Send + Sync + 'static {
     let download = Mutex::new(None::<(String, ProgressBar)>);
     move |event| {

@@ -15,7 +15,7 @@ use crate::render::json::json;
 use crate::render::prometheus::Metrics;
 use crate::render::summary::{self, Summary};
 use crate::report::{Origin, OriginKind, Report};
-use crate::runner::{Options, Setting};
+use crate::runner::{Options, ProfileInputs};
 use crate::suite::Catalog;
 
 #[derive(clap::Args)]
@@ -72,19 +72,24 @@ impl Args {
 }
 
 pub(super) async fn main(args: Args) -> Done {
-    with(args, "run", Setting::default()).await
+    with(args, "run", ProfileInputs::default()).await
 }
 
 /// `command` is the start of the command line, for running a case again.
-pub(super) async fn with(args: Args, command: &str, setting: Setting) -> Done {
-    let (catalog, cases) = args.selection.select(&args.policy, setting.aim.as_ref())?;
+pub(super) async fn with(args: Args, command: &str, profile: ProfileInputs) -> Done {
+    let (catalog, cases) = args
+        .selection
+        .select(&args.policy, profile.options.as_ref())?;
     let mut policy = args.policy.policy();
-    policy.real_node = setting.node.is_some();
-    let lacking = setting.aim.iter().flat_map(|aim| policy.lacks_for(aim));
+    policy.real_node = profile.node.is_some();
+    let lacking = profile
+        .options
+        .iter()
+        .flat_map(|options| policy.lacks_for(options));
     let lacking: Vec<_> = lacking.map(|allow| allow.to_string()).collect();
     let options = Options {
         policy,
-        setting,
+        profile,
         distribution: options::distribution(args.distribution.as_deref(), &catalog)?,
         ..args.pace.options()
     };

@@ -1,4 +1,5 @@
-//! Takes cases to one or more clusters: look at each, ask once, and run them side by side.
+//! Runs the same cases on one or more targets: reads each cluster, asks the user once for all of
+//! them, and then runs them side by side.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,81 +18,80 @@ use crate::cluster::ApiError;
 use crate::cluster::connection::Connection;
 use crate::harness::Launcher;
 use crate::model::words::count;
-use crate::model::{Api, Case, Outcome, ProfileOptions, Requester};
+use crate::model::{Api, Case, Outcome, ProfileOptions, Redactor, Requester};
 use crate::pki::Keys;
 use crate::render::page::plain_title;
-use crate::report::{CaseResult, Redactor, Report};
+use crate::report::{CaseResult, Report};
 use crate::rules::{self, Distribution};
-use crate::runner::{self, Options, Prepared, Volume};
+use crate::runner::{self, Options, Prepared, RequestCounts};
 
 /// The lifetime of certificates on the control plane that shows their expiry.
 const SHORT_LIFETIME: Duration = Duration::from_secs(15);
 
-/// What to run, wherever it runs.
+/// The cases and options that a command runs on each of its targets.
 pub(super) struct Session<'a> {
     pub(super) cases: &'a [Case],
     pub(super) distributions: &'a [Distribution],
     pub(super) options: Options,
+    /// Whether `--yes` was given.
     pub(super) yes: bool,
-    /// Whether the command has the flags that leave cases out.
+    /// Whether the command has flags such as `--api` that leave cases out, so that a warning can
+    /// suggest them.
     pub(super) selectable: bool,
     /// The most clusters at work at once.
     pub(super) parallel: usize,
 }
 
 /// A session under way.
-struct Active<'a> {
+struct Running<'a> {
     session: &'a Session<'a>,
     interrupt: CancellationToken,
     is_fleet: bool,
 }
 
 impl Session<'_> {
-    /// Hands each target's index and report to `each`, as it ends. An error of the session's own
-    /// means that nothing was written to any cluster.
+    /// Hands each target's index and report to `each`, as it ends. If this function itself returns
+    /// an error, nothing was written to any cluster.
     pub(super) async fn run(
         &self,
         targets: &[Target],
         mut each: impl FnMut(usize, Result<Report, Failure>),
     ) -> Result<(), Failure> {
-        let active = &Active {
+        let running = &Running {
             session: self,
             interrupt: interrupt::listen()?,
             is_fleet: targets.len() > 1,
         };
-        let look_at = async |target: &Target| {
-            let looked = active.look_at(target).await;
+        let prepare = async |target: &Target| {
+            let prepared = running.prepare_existing(target).await;
             // Whoever answers the question should know which clusters it leaves out.
-            if let (Err(failure), true) = (&looked, active.is_fleet && !self.yes) {
+            if let Err(failure) = &prepared
+                && running.is_fleet
+                && !self.yes
+            {
                 note(&format!("Left out: {}: {}", target.name, failure.message()));
             }
-            looked
+            prepared
         };
-        let looks = stream::iter(targets).map(look_at).buffered(self.parallel);
-        let looked: Vec<_> = active
+        let preparing = stream::iter(targets).map(prepare).buffered(self.parallel);
+        let prepared: Vec<_> = running
             .interrupt
-            .run_until_cancelled(looks.collect())
+            .run_until_cancelled(preparing.collect())
             .await
             .ok_or(Failure::Interrupted)?;
 
-        let volumes: Vec<_> = looked
-            .iter()
-            .flatten()
-            .flatten()
-            .map(Prepared::volume)
-            .collect();
-        // Dry runs reach audit logs and metrics too.
-        warn(&volumes, self.selectable);
-        let prepared = looked.iter().flatten().flatten();
-        consent(prepared, self.yes, &active.interrupt).await?;
+        // The warnings come even if nothing is stored, since dry runs reach audit logs and metrics too.
+        let ready = || prepared.iter().flatten().flatten();
+        let counts: Vec<_> = ready().map(Prepared::counts).collect();
+        warn(&counts, self.selectable);
+        consent(ready(), self.yes, &running.interrupt).await?;
 
-        let runs = std::iter::zip(targets, looked).enumerate();
-        let mut runs =
-            stream::iter(runs)
-                .map(|(index, (target, looked))| async move {
-                    (index, active.run_on(target, looked).await)
-                })
-                .buffer_unordered(self.parallel);
+        let runs = std::iter::zip(targets, prepared).enumerate();
+        let mut runs = stream::iter(runs)
+            .map(|(index, (target, prepared))| async move {
+                (index, running.run_on(target, prepared).await)
+            })
+            .buffer_unordered(self.parallel);
         while let Some((index, report)) = runs.next().await {
             each(index, report);
         }
@@ -99,9 +99,10 @@ impl Session<'_> {
     }
 }
 
-impl Active<'_> {
-    /// Reads an existing cluster, and says what is about to happen there.
-    async fn look_at(&self, target: &Target) -> Result<Option<Prepared>, Failure> {
+impl<'a> Running<'a> {
+    /// Reads an existing cluster, and says what is about to happen there. A throwaway cluster has
+    /// not been started yet, and gives `None`.
+    async fn prepare_existing(&self, target: &Target) -> Result<Option<Prepared<'a>>, Failure> {
         let Cluster::Existing(connection) = &target.cluster else {
             return Ok(None);
         };
@@ -113,9 +114,9 @@ impl Active<'_> {
                 self.session.options.clone(),
             )
             .await?;
-        let Volume {
+        let RequestCounts {
             stored, dry_run, ..
-        } = prepared.volume();
+        } = prepared.counts();
         let mut lines = vec![
             format!(
                 "Server:   {} ({})",
@@ -137,24 +138,15 @@ impl Active<'_> {
             lines.push(format!("Leftover: {leftovers} of other csrprobe runs. If those have ended: {} cleanup{flags}", program()));
         }
         if !prepared.missing.is_empty() {
+            let profile = self.session.options.profile.options.as_ref();
+            let flags = profile.map(ProfileOptions::plan_flags).unwrap_or_default();
             lines.push(format!(
-                "Missing permissions (`{} plan{} --rbac` prints the role):",
-                program(),
-                String::from_iter(
-                    self.session
-                        .options
-                        .setting
-                        .aim
-                        .iter()
-                        .map(ProfileOptions::plan_flags)
-                )
+                "Missing permissions (`{} plan{flags} --rbac` prints the role):",
+                program()
             ));
-            lines.extend(
-                prepared
-                    .missing
-                    .iter()
-                    .map(|permission| format!("  - {permission}")),
-            );
+            for permission in &prepared.missing {
+                lines.push(format!("  - {permission}"));
+            }
         }
         note(&lines.join("\n"));
         Ok(Some(prepared))
@@ -163,7 +155,7 @@ impl Active<'_> {
     async fn run_on(
         &self,
         target: &Target,
-        looked: Result<Option<Prepared>, Failure>,
+        prepared: Result<Option<Prepared<'_>>, Failure>,
     ) -> Result<Report, Failure> {
         let prefix = if self.is_fleet {
             format!("{}: ", target.name)
@@ -171,7 +163,7 @@ impl Active<'_> {
             String::new()
         };
         let cases = self.session.cases;
-        match (&target.cluster, looked?) {
+        match (&target.cluster, prepared?) {
             (_, Some(prepared)) => {
                 let cleanup = format!(
                     "{} cleanup{} --run {}",
@@ -192,7 +184,8 @@ impl Active<'_> {
         }
     }
 
-    /// Cases about expiry get a cluster of their own, if its certificates can last seconds.
+    /// Runs the cases on a throwaway cluster. Those about expiry need certificates that last seconds,
+    /// so they get a second cluster if the launcher can arrange that.
     async fn on_throwaways(
         &self,
         launcher: &Arc<dyn Launcher>,
@@ -200,7 +193,7 @@ impl Active<'_> {
     ) -> Result<Report, Failure> {
         let run = async |launcher, cases: &[Case]| self.on_throwaway(launcher, cases, prefix).await;
         let cases = self.session.cases;
-        let expires = |case: &Case| case.request.requester == Requester::ExpiringNode;
+        let expires = |case: &Case| case.procedure().requester == Requester::ExpiringNode;
         let short_lived = launcher.with_certificate_lifetime(SHORT_LIFETIME);
         let Some(short_lived) = short_lived.filter(|_| cases.iter().any(expires)) else {
             return run(launcher.clone(), cases).await;
@@ -242,9 +235,10 @@ impl Active<'_> {
         prefix: &str,
     ) -> Result<Report, Failure> {
         let mut options = self.session.options.clone();
-        // A starting API server leaves a core idle. Few servers still have v1beta1.
-        let current = cases.iter().filter(|case| case.request.api == Api::V1);
-        options.keys = Arc::new(Keys::ahead(current.map(|case| case.request.key)));
+        // Slow keys are made while the API server starts, which leaves a core idle. Few servers still
+        // have v1beta1, so no keys are made ahead for those cases.
+        let current = cases.iter().filter(|case| case.object().api() == Api::V1);
+        options.keys = Arc::new(Keys::ahead(current.filter_map(|case| case.object().key())));
         let cluster = launch(launcher, prefix, &self.interrupt).await?;
         options.policy.throwaway = true;
         options.controllers_are_known = cluster.controllers_are_known();
@@ -271,19 +265,19 @@ impl Active<'_> {
         }
         if let Err(failure) = stop(cluster).await {
             note(&format!("{prefix}error: {}", failure.message()));
-            report
-                .iter_mut()
-                .for_each(|report| report.run.left_behind += 1);
+            if let Ok(report) = &mut report {
+                report.run.left_behind += 1;
+            }
         }
         report
     }
 
-    async fn prepare(
+    async fn prepare<'c>(
         &self,
         connection: Connection,
-        cases: &[Case],
+        cases: &'c [Case],
         mut options: Options,
-    ) -> Result<Prepared, Failure> {
+    ) -> Result<Prepared<'c>, Failure> {
         options.config_maps = rules::config_maps(self.session.distributions);
         let detect = |seen: &_| rules::detect(self.session.distributions, seen).to_owned();
         let prepared = runner::prepare(connection.clone(), cases, detect, &options).await;
@@ -303,14 +297,14 @@ pub(super) fn unreachable(connection: &Connection, error: &ApiError) -> Failure 
     ))
 }
 
-fn warn(volumes: &[Volume], selectable: bool) {
-    if volumes.iter().any(|volume| volume.node_subjects > 0) {
+fn warn(counts: &[RequestCounts], selectable: bool) {
+    if counts.iter().any(|counts| counts.node_subjects > 0) {
         note("Warning:  some requests name a made-up node, which can trip security alerts.");
         if selectable {
             note("          --no-node-subjects leaves them out.");
         }
     }
-    if volumes.iter().any(|volume| volume.v1beta1 > 0) {
+    if counts.iter().any(|counts| counts.v1beta1 > 0) {
         let way_out = if selectable {
             "; --api v1 leaves them out"
         } else {

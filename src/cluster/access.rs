@@ -1,4 +1,4 @@
-//! Permissions: asking what someone may do, and writing the role that grants it.
+//! Access reviews: asking the API server what the run, a kubelet or the controller manager may do.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -7,9 +7,9 @@ use k8s_openapi::api::rbac::v1::ClusterRoleBinding;
 use serde_json::{Value, json};
 
 use super::{ApiError, Client};
-use crate::model::ControllerRights;
-pub(crate) use crate::model::rbac::{BOOTSTRAPPERS, CERTIFICATES};
-pub(crate) use crate::model::{KubeletRight, Permission, is_bootstrap_group};
+pub(crate) use crate::model::Permission;
+pub(crate) use crate::model::rbac::CERTIFICATES;
+use crate::model::{ControllerRights, KubeletRight, is_bootstrap_group};
 
 const CREATE_ROLE: &str = "system:node-bootstrapper";
 
@@ -62,14 +62,16 @@ impl fmt::Display for Permission {
     }
 }
 
-/// Whether the server says that the caller lacks it. A review that cannot be had denies nothing.
+/// Whether the server says that the caller lacks `permission`. If the review itself fails, the
+/// answer is no, so that the run goes on and finds out.
 pub(crate) async fn lacks(client: &Client, permission: &Permission) -> bool {
     let denied = async |permission: &Permission| {
         let spec = json!({ "resourceAttributes": permission.attributes() });
         let allowed = review(client, "SelfSubjectAccessReview", spec).await;
         allowed.is_ok_and(|allowed| !allowed)
     };
-    // Admission tries a signer's own name and then `domain/*`; a review tries only what it is asked.
+    // Admission accepts a right on a signer's name or on `domain/*`, but a review checks only the
+    // name that it is given. So both are asked.
     let domain = permission
         .name
         .as_deref()
@@ -83,7 +85,7 @@ pub(crate) async fn lacks(client: &Client, permission: &Permission) -> bool {
 }
 
 impl KubeletRight {
-    /// Asks what the controller manager's approver asks.
+    /// Makes the same access review as the controller manager's approver does.
     pub(crate) async fn is_held(
         self,
         client: &Client,
@@ -139,8 +141,8 @@ pub(crate) async fn bootstrap_groups(client: &Client) -> Result<BTreeSet<String>
     let mut groups = BTreeSet::new();
     let each = |binding: ClusterRoleBinding| {
         let subjects = binding.subjects.into_iter().flatten();
-        let bound =
-            subjects.filter(|own| own.kind == "Group" && binding.role_ref.name == CREATE_ROLE);
+        let bound = subjects
+            .filter(|subject| subject.kind == "Group" && binding.role_ref.name == CREATE_ROLE);
         groups.extend(bound.map(|subject| subject.name));
     };
     let path = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings";

@@ -10,19 +10,19 @@ use kube::core::ObjectMeta;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::access::{CERTIFICATES, Permission};
 use super::object::{self, Object};
 pub(crate) use super::request::State;
-use super::request::{Control, Kind, Resource, Sending, Status};
+use super::request::{Control, Kind, ManifestError, Resource, Sending, Status};
 use super::{ApiError, Client, escaped};
-use crate::model::{Api, Outcome, RUN, Request, signer};
+use crate::model::rbac::CERTIFICATES;
+use crate::model::{Api, Case, Outcome, Permission, RUN, Request, signer};
 use crate::pki::{self, Built};
 
 pub(super) const KIND: &str = "CertificateSigningRequest";
 /// The reason on the conditions that csrprobe sets.
 const OUR_REASON: &str = "CsrprobeTest";
 
-/// The kind.
+/// The [`Kind`] of that name.
 pub(crate) struct CertificateSigningRequest;
 
 impl Kind for CertificateSigningRequest {
@@ -36,16 +36,6 @@ impl Kind for CertificateSigningRequest {
 
     fn apis(&self) -> &'static [Api] {
         &[Api::V1, Api::V1beta1]
-    }
-
-    fn build(&self, request: &Request, sending: &Sending) -> Result<(Value, Built), String> {
-        let built = pki::build_from(&sending.keys, request, sending.keep_key);
-        let built = built.map_err(|error| error.to_string())?;
-        let mut manifest = manifest(request, &built.encoded, &sending.name, &sending.run);
-        if !sending.annotations.is_empty() {
-            manifest["metadata"]["annotations"] = json!(sending.annotations);
-        }
-        Ok((manifest, built))
     }
 
     fn read(&self, object: &Object) -> Option<Status> {
@@ -66,57 +56,69 @@ impl Kind for CertificateSigningRequest {
             certificate: csr.certificate().to_vec(),
             reason,
             message,
-            decided_by_us: decision.map(|own| own.reason.as_deref() == Some(OUR_REASON)),
+            decided_by_us: decision
+                .map(|condition| condition.reason.as_deref() == Some(OUR_REASON)),
             is_from_node: csr.is_from_node(),
         })
     }
 
     fn decide(&self, object: &mut Object, approve: bool) -> &'static str {
-        let conditions = &mut object.status["conditions"];
-        let mut all = conditions.as_array().cloned().unwrap_or_default();
-        all.push(json!({
+        let earlier = object.status["conditions"].as_array();
+        let mut conditions = earlier.cloned().unwrap_or_default();
+        conditions.push(json!({
             "type": if approve { "Approved" } else { "Denied" }, "status": "True",
             "reason": OUR_REASON, "message": "csrprobe is testing this signer",
         }));
-        *conditions = all.into();
+        object.status["conditions"] = conditions.into();
         "approval"
-    }
-
-    /// v1beta1 picks a signer for a request that names none.
-    fn to_decide(&self, request: &Request) -> Vec<Permission> {
-        use signer::{KUBELET_CLIENT, KUBELET_SERVING, LEGACY};
-        let signers = match (request.api, request.signer()) {
-            _ if !request.signer_is_well_formed() => return Vec::new(),
-            (Api::V1, "" | LEGACY) => return Vec::new(),
-            (_, "") if request.has_node_subject() => vec![LEGACY, KUBELET_CLIENT, KUBELET_SERVING],
-            (_, "") => vec![LEGACY],
-            (_, named) => vec![named],
-        };
-        let update = Permission::new(
-            "update",
-            CERTIFICATES,
-            "certificatesigningrequests/approval",
-        );
-        let approve = signers.into_iter().map(Permission::to_approve);
-        [update].into_iter().chain(approve).collect()
-    }
-
-    /// 1.17's one signer has no name.
-    fn controls(&self, api: Api, node_subjects: bool) -> Vec<Control> {
-        let control = |name| Control {
-            request: plain_request(api, name, node_subjects),
-            is_witness: !["", signer::LEGACY].contains(&name),
-        };
-        signer::BUILT_IN
-            .into_iter()
-            .chain([""])
-            .map(control)
-            .collect()
     }
 }
 
-/// A harmless request that one of upstream's signers answers. From 1.19 a kubelet signer answers
-/// a user's subject too, by failing it.
+/// Makes a key, and the manifest that asks for its certificate.
+pub(super) fn build(request: &Request, sending: &Sending) -> Result<(Value, Built), ManifestError> {
+    let built = pki::build_from(&sending.keys, request, sending.keep_key)
+        .map_err(|error| ManifestError::Pki(error.into()))?;
+    let mut manifest = manifest(request, &built.encoded, &sending.name, &sending.run);
+    if !sending.annotations.is_empty() {
+        manifest["metadata"]["annotations"] = json!(sending.annotations);
+    }
+    Ok((manifest, built))
+}
+
+/// What it takes to approve or deny `request`. One that the server will refuse takes nothing.
+pub(super) fn permissions_to_decide(request: &Request) -> Vec<Permission> {
+    use signer::{KUBELET_CLIENT, KUBELET_SERVING, LEGACY};
+    if !request.signer_is_well_formed() {
+        return Vec::new();
+    }
+    let signers = match (request.api, request.signer()) {
+        (Api::V1, "" | LEGACY) => return Vec::new(),
+        // v1beta1 picks a signer for a request that names none.
+        (_, "") if request.has_node_subject() => vec![LEGACY, KUBELET_CLIENT, KUBELET_SERVING],
+        (_, "") => vec![LEGACY],
+        (_, named) => vec![named],
+    };
+    let update = Permission::new(
+        "update",
+        CERTIFICATES,
+        "certificatesigningrequests/approval",
+    );
+    let approve = signers.into_iter().map(Permission::to_approve);
+    [update].into_iter().chain(approve).collect()
+}
+
+/// A control for each of upstream's signers, and for the one signer of 1.17, which has no name.
+pub(crate) fn controls(api: Api, node_subjects: bool) -> Vec<Control> {
+    let control = |name| Control {
+        case: Case::from_request(String::new(), plain_request(api, name, node_subjects)),
+        is_witness: !["", signer::LEGACY].contains(&name),
+    };
+    let names = signer::BUILT_IN.into_iter().chain([""]);
+    names.map(control).collect()
+}
+
+/// A harmless request that the upstream signer `name` answers. Without `node_subjects` it has a
+/// user's subject, which a kubelet signer answers too from 1.19, by failing it.
 pub(crate) fn plain_request(api: Api, name: &str, node_subjects: bool) -> Request {
     let (api, purpose) = match name {
         signer::KUBELET_SERVING => (api, "server auth"),
@@ -194,22 +196,21 @@ impl Csr {
     }
 
     pub(crate) fn state(&self) -> State {
-        let states = [
-            ("Denied", State::Denied),
-            ("Failed", State::Failed),
-            ("Approved", State::Approved),
-        ];
-        match states
-            .into_iter()
-            .find(|(kind, _)| self.condition(kind).is_some())
-        {
-            _ if !self.certificate().is_empty() => State::Issued,
-            Some((_, state)) => state,
-            None => State::Pending,
+        let has = |kind| self.condition(kind).is_some();
+        if !self.certificate().is_empty() {
+            State::Issued
+        } else if has("Denied") {
+            State::Denied
+        } else if has("Failed") {
+            State::Failed
+        } else if has("Approved") {
+            State::Approved
+        } else {
+            State::Pending
         }
     }
 
-    /// The outcome, if it goes no further.
+    /// Its outcome if nothing more happens to it.
     pub(crate) fn outcome(&self) -> Outcome {
         self.state().outcome()
     }
@@ -240,7 +241,7 @@ impl Csr {
         })
     }
 
-    /// Its shape as far as `spec` tells it, and the bytes of the PKCS#10 request for the rest.
+    /// The properties that `spec` states, and the PKCS#10 request that holds the others.
     pub(crate) fn shape(&self, api: Api) -> (Request, &[u8]) {
         let request = Request {
             lifetime_seconds: self.spec.expiration_seconds.map(i64::from),
@@ -254,7 +255,7 @@ impl Csr {
         (request, &self.spec.request.0)
     }
 
-    /// Conditions have no status before 1.19.
+    /// The condition of that type, unless its status is `False`. Before 1.19 it has no status.
     fn condition(&self, kind: &str) -> Option<&Condition> {
         let conditions = self.status.conditions.as_deref().unwrap_or_default();
         conditions
@@ -295,7 +296,7 @@ pub(crate) async fn get(client: &Client, api: Api, name: &str) -> Result<Option<
     }
 }
 
-/// Hands over every request in the cluster.
+/// Calls `each` with every request in the cluster.
 pub(crate) async fn list_all(
     client: &Client,
     api: Api,

@@ -1,10 +1,13 @@
-//! The kinds of request that csrprobe can send.
+//! The three kinds of object that a case can send, and what sending each one takes.
 
-use super::csr::CertificateSigningRequest;
-use super::pod_certificate::PodCertificateRequest;
-use super::request::{Kind, Resource};
-use super::trust_bundle::ClusterTrustBundle;
-use crate::model::{Request, RequestKind};
+use serde_json::Value;
+
+use super::csr::{self, CertificateSigningRequest};
+use super::pod_certificate::{self, PodCertificateRequest};
+use super::request::{Kind, ManifestError, Resource, Sending};
+use super::trust_bundle::{self, ClusterTrustBundle};
+use crate::model::{Case, Object, Permission, Request, RequestKind};
+use crate::pki::Built;
 
 pub(crate) const ALL: [&dyn Kind; 3] = [
     &CertificateSigningRequest,
@@ -21,4 +24,30 @@ pub(crate) fn resource(request: &Request) -> Resource {
     };
     let api = request.api;
     Resource { kind, api }
+}
+
+/// Makes the manifest of a case's object, and the key that it asks a certificate for.
+pub(crate) fn build(case: &Case, sending: &Sending) -> Result<(Value, Built), ManifestError> {
+    let request = sending.fill(&case.request);
+    match case.object() {
+        Object::Csr(_) => csr::build(&request, sending),
+        Object::PodCertificateRequest(pod) => pod_certificate::build(pod, &request, sending),
+        Object::TrustBundle(bundle) => trust_bundle::build(bundle, sending),
+    }
+}
+
+/// What it takes to create a case's object, besides `create` on its resource.
+pub(crate) fn permissions_to_create(case: &Case) -> Vec<Permission> {
+    match case.object() {
+        Object::TrustBundle(bundle) => trust_bundle::permissions_to_create(bundle),
+        Object::Csr(_) | Object::PodCertificateRequest(_) => Vec::new(),
+    }
+}
+
+/// What it takes to approve or deny a case's object. Only one kind has an approval step.
+pub(crate) fn permissions_to_decide(case: &Case) -> Vec<Permission> {
+    match case.object() {
+        Object::Csr(_) => csr::permissions_to_decide(&case.request),
+        Object::PodCertificateRequest(_) | Object::TrustBundle(_) => Vec::new(),
+    }
 }

@@ -22,8 +22,10 @@ pub(crate) struct Remaining {
     pub(crate) fault: Option<ApiError>,
 }
 
-/// The leftovers of one run, or of all. Without the right to list Secrets, tokens are not found;
-/// they expire by themselves. Nor is any other kind but CertificateSigningRequest insisted on.
+/// The leftovers of one run, or of all runs.
+///
+/// It is an error if CertificateSigningRequests cannot be listed. Other resources that may not be
+/// listed are passed over, since most roles lack them. A token that is missed expires by itself.
 pub(crate) async fn find(client: &Client, run: Option<&str>) -> Result<Vec<Object>, ApiError> {
     let mut resources = survey::contact(client).await?.resources;
     resources.dedup_by_key(|resource| resource.kind.name());

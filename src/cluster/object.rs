@@ -14,6 +14,8 @@ use super::{ApiError, Client, escaped};
 const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "csrprobe");
 /// The label that holds the id of the run that created an object.
 const RUN_LABEL: &str = "csrprobe/run";
+/// How many Events of one object are kept.
+const MAX_EVENTS: usize = 5;
 
 /// The objects of one resource.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,7 +56,7 @@ impl Collection {
 
     /// `object` as a member of this collection.
     pub(super) fn adopt(&self, mut object: Object) -> Object {
-        // They are most of its size, and an update without them leaves them as they are.
+        // Managed fields are most of an object's size, and an update that omits them keeps them.
         object.metadata.managed_fields = None;
         let mut collection = self.clone();
         collection.namespace = object.metadata.namespace.clone().or(collection.namespace);
@@ -107,7 +109,7 @@ impl Object {
         self.metadata.creation_timestamp.as_ref().map(|time| time.0)
     }
 
-    /// No more of it than it takes to delete it.
+    /// A copy with only what it takes to delete it: its collection, name and UID.
     pub(crate) fn reference(&self) -> Self {
         Self {
             collection: self.collection.clone(),
@@ -130,7 +132,7 @@ impl Object {
         let uid = self.uid().unwrap_or_default();
         let mut options =
             json!({ "apiVersion": "v1", "kind": "DeleteOptions", "preconditions": { "uid": uid } });
-        // No kubelet will confirm that a pod of ours has stopped.
+        // No kubelet will confirm that a pod of ours has stopped, so a grace period would never end.
         if self.collection.plural == "pods" {
             options["gracePeriodSeconds"] = json!(0);
         }
@@ -150,6 +152,7 @@ impl Object {
                 none if none.is_empty() => Ok(()),
                 finalizers => Err(NotDeleted::Held(finalizers)),
             },
+            // A 409 means that the name has another UID now, so our object is gone too.
             Err(error) if (error.is(404) || error.is(409)) && error.refusal().is_none() => Ok(()),
             Err(error) => Err(NotDeleted::Failed(error)),
         }
@@ -180,9 +183,10 @@ pub(crate) async fn events(
             return;
         };
         let words = [event.reason, event.message].map(Option::unwrap_or_default);
-        let (words, own) = (words.join(": "), found.entry(name).or_default());
-        if own.len() < 5 && !own.contains(&words) {
-            own.push(words);
+        let words = words.join(": ");
+        let events = found.entry(name).or_default();
+        if events.len() < MAX_EVENTS && !events.contains(&words) {
+            events.push(words);
         }
     };
     client.list("/api/v1/events", &query, keep).await?;

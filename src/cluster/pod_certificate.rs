@@ -4,14 +4,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::object::{self, Object};
-use super::request::{Kind, Pod, Sending, State, Status};
-use crate::model::{Api, Defect, Minor, Outcome, Request};
+use super::request::{Kind, ManifestError, Pod, Sending, State, Status};
+use crate::model::{Api, Minor, Outcome, Request, case};
 use crate::pki::{self, Built};
 
 /// From this version v1beta1 takes the key as a PKCS#10 stub, which replaces the bare key.
 const STUB_IN_V1BETA1: Minor = Minor(36);
 
-/// The kind.
+/// The [`Kind`] of that name.
 pub(crate) struct PodCertificateRequest;
 
 impl Kind for PodCertificateRequest {
@@ -27,58 +27,16 @@ impl Kind for PodCertificateRequest {
         &Api::ALL
     }
 
-    fn build(&self, request: &Request, sending: &Sending) -> Result<(Value, Built), String> {
-        let built = pki::build_from(&sending.keys, request, true);
-        let mut built = built.map_err(|error| error.to_string())?;
-        let key = built.key.take();
-        let invented = Pod::invented(&sending.run);
-        let pod = sending.pod.as_ref().unwrap_or(&invented);
-        let mut spec = json!({
-            "signerName": request.signer(),
-            "podName": pod.pod.0, "podUID": pod.pod.1,
-            "serviceAccountName": pod.service_account.0, "serviceAccountUID": pod.service_account.1,
-            "nodeName": pod.node.0, "nodeUID": pod.node.1,
-        });
-        if let Some(seconds) = request.lifetime_seconds {
-            spec["maxExpirationSeconds"] = json!(seconds);
-        }
-        if request.api != Api::V1alpha1 && !sending.annotations.is_empty() {
-            spec["unverifiedUserAnnotations"] = json!(sending.annotations);
-        }
-        if request.api == Api::V1
-            || (request.api == Api::V1beta1 && sending.minor >= STUB_IN_V1BETA1)
-        {
-            spec["stubPKCS10Request"] = json!(BASE64_STANDARD.encode(&built.der));
-        } else {
-            let signed = match request.defect {
-                Some(Defect::BadSignature) => "another pod",
-                _ => &pod.pod.1,
-            };
-            let proof = key.and_then(|key| pki::prove(&key, request.key, signed.as_bytes()));
-            let proof = proof.ok_or("cannot prove possession of such a key")?;
-            spec["pkixPublicKey"] = json!(BASE64_STANDARD.encode(&built.public_key));
-            spec["proofOfPossession"] = json!(BASE64_STANDARD.encode(proof));
-        }
-        let mut metadata = object::metadata(&sending.name, &sending.run);
-        metadata["namespace"] = json!(pod.namespace);
-        let manifest = json!({
-            "apiVersion": format!("certificates.k8s.io/{}", request.api),
-            "kind": self.name(),
-            "metadata": metadata,
-            "spec": spec,
-        });
-        Ok((manifest, built))
-    }
-
-    /// The signer itself denies, so that is an answer like a failure.
+    /// A denial comes from the signer, so it has the state of a failure: the signer has answered.
     fn read(&self, object: &Object) -> Option<Status> {
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let chain = text(&object.status["certificateChain"]).unwrap_or_default();
         let mut conditions = object.status["conditions"].as_array().into_iter().flatten();
-        let refusal = conditions.find(|own| own["type"] == "Denied" || own["type"] == "Failed");
+        let refusal = conditions
+            .find(|condition| condition["type"] == "Denied" || condition["type"] == "Failed");
         let (state, outcome) = match refusal {
             _ if !chain.is_empty() => (State::Issued, Outcome::Issued),
-            Some(own) if own["type"] == "Denied" => (State::Failed, Outcome::Denied),
+            Some(condition) if condition["type"] == "Denied" => (State::Failed, Outcome::Denied),
             Some(_) => (State::Failed, Outcome::Failed),
             None => (State::Approved, Outcome::Stalled),
         };
@@ -95,4 +53,57 @@ impl Kind for PodCertificateRequest {
             is_from_node: false,
         })
     }
+}
+
+/// Makes a key, and the manifest that asks for its certificate. `request` is `object` flattened.
+pub(super) fn build(
+    object: &case::PodCertificateRequest,
+    request: &Request,
+    sending: &Sending,
+) -> Result<(Value, Built), ManifestError> {
+    let mut built = pki::build_from(&sending.keys, request, true)
+        .map_err(|error| ManifestError::Pki(error.into()))?;
+    // The key is needed only for the proof below, and is dropped before the request is sent.
+    let key = built.key.take();
+    let api = object.header.api;
+    let invented = Pod::invented(&sending.run);
+    let pod = sending.pod.as_ref().unwrap_or(&invented);
+    let mut spec = json!({
+        "signerName": object.header.signer(),
+        "podName": pod.pod.name,
+        "podUID": pod.pod.uid,
+        "serviceAccountName": pod.service_account.name,
+        "serviceAccountUID": pod.service_account.uid,
+        "nodeName": pod.node.name,
+        "nodeUID": pod.node.uid,
+    });
+    if let Some(seconds) = object.lifetime_seconds {
+        spec["maxExpirationSeconds"] = json!(seconds);
+    }
+    if api != Api::V1alpha1 && !sending.annotations.is_empty() {
+        spec["unverifiedUserAnnotations"] = json!(sending.annotations);
+    }
+    if api == Api::V1 || (api == Api::V1beta1 && sending.minor >= STUB_IN_V1BETA1) {
+        spec["stubPKCS10Request"] = json!(BASE64_STANDARD.encode(&built.der));
+    } else {
+        // The proof of possession is a signature over the pod's UID.
+        let signed = if object.has_bad_signature {
+            "another pod"
+        } else {
+            &pod.pod.uid
+        };
+        let proof = key.and_then(|key| pki::prove(&key, object.key, signed.as_bytes()));
+        let proof = proof.ok_or(ManifestError::NoProof)?;
+        spec["pkixPublicKey"] = json!(BASE64_STANDARD.encode(&built.public_key));
+        spec["proofOfPossession"] = json!(BASE64_STANDARD.encode(proof));
+    }
+    let mut metadata = object::metadata(&sending.name, &sending.run);
+    metadata["namespace"] = json!(pod.namespace);
+    let manifest = json!({
+        "apiVersion": format!("certificates.k8s.io/{api}"),
+        "kind": PodCertificateRequest.name(),
+        "metadata": metadata,
+        "spec": spec,
+    });
+    Ok((manifest, built))
 }

@@ -1,5 +1,7 @@
-//! Requests of any kind. [`Kind`] is all that one kind has of its own: implement it in a file
-//! like `csr.rs`, and list it in `kinds.rs`.
+//! Requests of any kind, as they are sent to the API server and read back.
+//!
+//! To add a kind, give it a variant of [`crate::model::Object`] and a file like `csr.rs` that
+//! implements [`Kind`]. The compiler then points to each `match` that needs it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,13 +10,12 @@ use http::Method;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::access::Permission;
 use super::object::{Collection, Object};
 use super::{ApiError, Client};
-use crate::model::{Api, Minor, Outcome, Request};
-use crate::pki::{Built, Keys};
+use crate::model::{Api, Case, Minor, NODE, Outcome, Request};
+use crate::pki::Keys;
 
-/// A kind of request in `certificates.k8s.io`.
+/// A kind of request in `certificates.k8s.io`: its names, and how to read a stored one.
 pub(crate) trait Kind: Sync {
     /// Such as `CertificateSigningRequest`.
     fn name(&self) -> &'static str;
@@ -25,9 +26,6 @@ pub(crate) trait Kind: Sync {
     /// The versions that have had it, the newest first.
     fn apis(&self) -> &'static [Api];
 
-    /// Makes a key, and the manifest that asks for its certificate. `{run}` is filled in already.
-    fn build(&self, request: &Request, sending: &Sending) -> Result<(Value, Built), String>;
-
     /// Where a stored request stands. A kind without an approval step is never pending.
     fn read(&self, object: &Object) -> Option<Status>;
 
@@ -35,48 +33,71 @@ pub(crate) trait Kind: Sync {
     fn decide(&self, _object: &mut Object, _approve: bool) -> &'static str {
         unreachable!("a {} is never pending", self.name())
     }
-
-    /// What it takes to create `request`, beside the verb.
-    fn to_create(&self, _request: &Request) -> Vec<Permission> {
-        Vec::new()
-    }
-
-    /// What it takes to approve or deny `request`.
-    fn to_decide(&self, _request: &Request) -> Vec<Permission> {
-        Vec::new()
-    }
-
-    /// A harmless request that each of upstream's signers answers.
-    fn controls(&self, _api: Api, _node_subjects: bool) -> Vec<Control> {
-        Vec::new()
-    }
 }
 
-/// What goes into a manifest beside the request.
+/// Why the manifest of a case could not be made.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ManifestError {
+    /// Its key, PKCS#10 request or certificate could not be made.
+    #[error(transparent)]
+    Pki(Box<dyn std::error::Error + Send + Sync>),
+    #[error("cannot prove possession of such a key")]
+    NoProof,
+}
+
+/// What goes into a manifest besides the case.
 pub(crate) struct Sending {
+    /// The object's name.
     pub(crate) name: String,
+    /// The run's id.
     pub(crate) run: String,
+    /// The real node that `--as-node` names.
+    pub(crate) node: Option<String>,
     pub(crate) keys: Arc<Keys>,
     pub(crate) keep_key: bool,
     /// The server's version.
     pub(crate) minor: Minor,
     pub(crate) annotations: BTreeMap<String, String>,
+    /// The pod that a PodCertificateRequest is for, if the run made one.
     pub(crate) pod: Option<Pod>,
 }
 
-/// Whom a pod's certificate is for. Each object has its name and UID.
+impl Sending {
+    /// `request` with `{run}` and `{node}` filled in.
+    pub(super) fn fill(&self, request: &Request) -> Request {
+        let mut filled = request.for_run(&self.run);
+        if let Some(node) = &self.node {
+            for name in filled.sans.iter_mut().chain([&mut filled.common_name]) {
+                *name = name.replace(NODE, node);
+            }
+        }
+        filled
+    }
+}
+
+/// The name and UID by which a PodCertificateRequest refers to another object.
+#[derive(Clone)]
+pub(crate) struct Reference {
+    pub(crate) name: String,
+    pub(crate) uid: String,
+}
+
+/// The pod that a certificate is for.
 #[derive(Clone)]
 pub(crate) struct Pod {
     pub(crate) namespace: String,
-    pub(crate) pod: (String, String),
-    pub(crate) service_account: (String, String),
-    pub(crate) node: (String, String),
+    pub(crate) pod: Reference,
+    pub(crate) service_account: Reference,
+    pub(crate) node: Reference,
 }
 
 impl Pod {
-    /// One that does not exist. Admission looks a pod up only when a node asks.
+    /// A pod that does not exist. Admission looks a pod up only when a node asks.
     pub(crate) fn invented(run: &str) -> Self {
-        let made_up = |what| (format!("csrprobe-{run}-{what}"), format!("{run}-{what}"));
+        let made_up = |what| Reference {
+            name: format!("csrprobe-{run}-{what}"),
+            uid: format!("{run}-{what}"),
+        };
         Self {
             namespace: "default".to_owned(),
             pod: made_up("pod"),
@@ -88,30 +109,30 @@ impl Pod {
     /// Fills in the placeholders of `--identity`.
     pub(crate) fn fill(&self, template: &str) -> String {
         (template.replace("{namespace}", &self.namespace))
-            .replace("{serviceaccount}", &self.service_account.0)
-            .replace("{pod}", &self.pod.0)
-            .replace("{node}", &self.node.0)
+            .replace("{serviceaccount}", &self.service_account.name)
+            .replace("{pod}", &self.pod.name)
+            .replace("{node}", &self.node.name)
     }
 }
 
-/// A request that tells a signer that ignores another from one that is busy or away.
+/// An honest request that a signer should answer. If it does, the signer is at work.
 pub(crate) struct Control {
-    pub(crate) request: Request,
-    /// Every version runs its signer, so it may be sent to see whether anything signs.
+    pub(crate) case: Case,
+    /// Its signer runs in every version, so it can show whether the cluster signs anything at all.
     pub(crate) is_witness: bool,
 }
 
-/// What a request of any kind shows.
+/// Where a stored request of any kind stands.
 #[derive(Clone)]
 pub(crate) struct Status {
     pub(crate) signer: String,
     pub(crate) state: State,
-    /// What it has come to, if it goes no further.
+    /// Its outcome if nothing more happens to it.
     pub(crate) outcome: Outcome,
     /// When it was approved, or else created.
     pub(crate) waiting_since: Option<Timestamp>,
     pub(crate) certificate: Vec<u8>,
-    /// Of the Denied or Failed condition.
+    /// The reason of the Denied or Failed condition.
     pub(crate) reason: Option<String>,
     pub(crate) message: String,
     /// Whether csrprobe approved or denied it; `None` if nobody has.
@@ -207,7 +228,7 @@ impl Resource {
         }
     }
 
-    /// Whatever has the name of `object` now.
+    /// The request that has the name of `object` now, whatever its UID.
     async fn get(self, client: &Client, object: &Object) -> Result<Option<Stored>, ApiError> {
         match client.get(&object.path()).await {
             Err(error) if error.is(404) => Ok(None),
@@ -221,12 +242,13 @@ impl Stored {
         self.resource.kind.name()
     }
 
-    /// The first field that is not as it was `sent`. One that is gone counts only where the server
-    /// `keeps_fields`; an empty list may be filled in or left out.
+    /// The first field of `spec` that is not as it was `sent`. A missing field counts only if the
+    /// server `keeps_fields`, since older ones drop fields that they do not know. An empty list
+    /// never counts, since the server may fill it in or leave it out.
     pub(crate) fn altered(&self, sent: &Object, keeps_fields: bool) -> Option<String> {
         let differs = |(name, value): &(&String, &Value)| {
             let stored = self.object.spec.get(name);
-            *value != &json!([]) && stored.map_or(keeps_fields, |own| own != *value)
+            *value != &json!([]) && stored.map_or(keeps_fields, |stored| stored != *value)
         };
         let (name, _) = sent.spec.as_object()?.iter().find(differs)?;
         Some(format!("spec.{name}"))

@@ -1,17 +1,30 @@
-//! What a profile's requests speak of, made for one run: Nodes, a namespace, accounts and pods.
+//! The manifests of the objects that a profile's requests name: Nodes, a namespace, service
+//! accounts and pods. They live for one run.
 
 use http::Method;
 use serde_json::{Value, json};
 
-use super::access::Permission;
 use super::object::{self, Collection, Object};
 use super::{ApiError, Client, escaped};
-use crate::model::RUN;
+use crate::model::{Permission, RUN};
 
-/// The names and addresses of the made-up node and its neighbour, as `cases/approver.toml` has them.
-pub(crate) const NODES: [(&str, &str); 2] = [
-    ("csrprobe-{run}-a.invalid", "192.0.2.10"),
-    ("csrprobe-{run}-b.invalid", "192.0.2.20"),
+/// A made-up node. Its name holds `{run}`.
+#[derive(Clone, Copy)]
+pub(crate) struct MadeUpNode {
+    pub(crate) name: &'static str,
+    pub(crate) address: &'static str,
+}
+
+/// The made-up node and its neighbour, as `cases/approver.toml` names them.
+pub(crate) const NODES: [MadeUpNode; 2] = [
+    MadeUpNode {
+        name: "csrprobe-{run}-a.invalid",
+        address: "192.0.2.10",
+    },
+    MadeUpNode {
+        name: "csrprobe-{run}-b.invalid",
+        address: "192.0.2.20",
+    },
 ];
 const PLURALS: [&str; 4] = ["nodes", "namespaces", "serviceaccounts", "pods"];
 
@@ -31,7 +44,7 @@ impl Draft {
     }
 
     /// A cordoned and tainted Node.
-    pub(crate) fn node((name, address): (&str, &str), run: &str) -> Self {
+    pub(crate) fn node(MadeUpNode { name, address }: MadeUpNode, run: &str) -> Self {
         let name = name.replace(RUN, run);
         let taints = json!([{ "key": "csrprobe/made-up", "effect": "NoSchedule" }]);
         let addresses = json!([
@@ -51,7 +64,7 @@ impl Draft {
     }
 
     pub(crate) fn service_account(name: &str, run: &str) -> Self {
-        let metadata = within(&format!("csrprobe-{run}-{name}"), run);
+        let metadata = namespaced(&format!("csrprobe-{run}-{name}"), run);
         Self::new("serviceaccounts", "ServiceAccount", metadata, json!({}))
     }
 
@@ -74,7 +87,7 @@ impl Draft {
             }],
             "volumes": [{ "name": "certificate", "projected": { "sources": [certificate] } }],
         });
-        let metadata = within(&format!("{account}-pod"), run);
+        let metadata = namespaced(&format!("{account}-pod"), run);
         Self::new("pods", "Pod", metadata, json!({ "spec": spec }))
     }
 
@@ -85,7 +98,7 @@ impl Draft {
             Err(conflict) if conflict.is(409) => {
                 let listed = planned.collection.list_ours(client, planned.run()).await;
                 let mut ours = listed.unwrap_or_default().0.into_iter();
-                ours.find(|own| own.name() == planned.name())
+                ours.find(|object| object.name() == planned.name())
                     .ok_or(conflict)
             }
             reply => Ok(planned.collection.adopt(reply?)),
@@ -103,15 +116,17 @@ pub(crate) fn permissions(plurals: &[&'static str]) -> Vec<Permission> {
     plurals.iter().copied().flat_map(of).collect()
 }
 
-/// What runs left. Others may use csrprobe's label for an installation, so the name must hold the
-/// run's id as well. A namespace that is being deleted is the cluster's to finish.
+/// The objects of these resources that runs left behind.
+///
+/// Someone may put csrprobe's label on their own installation of it, so an object must also be named
+/// after its run. A namespace that is already being deleted does not count.
 pub(super) async fn leftovers(client: &Client, run: Option<&str>) -> Result<Vec<Object>, ApiError> {
     let mut found = Vec::new();
     for plural in PLURALS {
-        let is_left = |own: &Object| {
-            let prefix = own.run().map(namespace);
-            prefix.is_some_and(|prefix| own.name().starts_with(&prefix))
-                && (plural != "namespaces" || own.metadata.deletion_timestamp.is_none())
+        let is_left = |object: &Object| {
+            let prefix = object.run().map(namespace);
+            prefix.is_some_and(|prefix| object.name().starts_with(&prefix))
+                && (plural != "namespaces" || object.metadata.deletion_timestamp.is_none())
         };
         match collection(plural).list_ours(client, run).await {
             Err(error) if error.is(403) => {}
@@ -129,22 +144,22 @@ pub(crate) async fn node(client: &Client, name: &str) -> Result<Value, ApiError>
 
 /// Adds an address to the status of a Node.
 pub(crate) async fn claim(client: &Client, name: &str, address: &str) -> Result<(), ApiError> {
-    let (path, mut attempts) = (format!("/api/v1/nodes/{}/status", escaped(name)), 0..5);
+    let path = format!("/api/v1/nodes/{}/status", escaped(name));
+    let mut retries = 5;
     loop {
-        let mut own = node(client, name).await?;
-        let all = own
-            .pointer_mut("/status/addresses")
-            .and_then(Value::as_array_mut);
-        all.into_iter()
-            .for_each(|all| all.push(json!({ "type": "InternalIP", "address": address })));
-        match client.call::<Value>(Method::PUT, &path, Some(&own)).await {
-            Err(conflict) if conflict.is(409) && attempts.next().is_some() => {}
+        let mut node = node(client, name).await?;
+        if let Some(Value::Array(addresses)) = node.pointer_mut("/status/addresses") {
+            addresses.push(json!({ "type": "InternalIP", "address": address }));
+        }
+        match client.call::<Value>(Method::PUT, &path, Some(&node)).await {
+            Err(conflict) if conflict.is(409) && retries > 0 => retries -= 1,
             reply => return reply.map(drop),
         }
     }
 }
 
-fn within(name: &str, run: &str) -> Value {
+/// The metadata of an object in the run's namespace.
+fn namespaced(name: &str, run: &str) -> Value {
     let mut metadata = object::metadata(name, run);
     metadata["namespace"] = json!(namespace(run));
     metadata

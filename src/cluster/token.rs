@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::access::{BOOTSTRAPPERS, Permission};
 use super::object::{self, Collection, Object};
 use super::{ApiError, Client};
+use crate::model::Permission;
+use crate::model::rbac::BOOTSTRAPPERS;
 
-/// A bootstrap token. It has no `Debug`.
+/// A bootstrap token. It has no `Debug`, so that it cannot end up in a log.
 #[derive(Clone)]
 pub(crate) struct Token {
     id: String,

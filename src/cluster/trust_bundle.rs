@@ -2,13 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::access::{CERTIFICATES, Permission};
 use super::object::{self, Object};
-use super::request::{Kind, Sending, State, Status};
-use crate::model::{Api, Defect, Outcome, Request, signer};
+use super::request::{Kind, ManifestError, Sending, State, Status};
+use crate::model::case::TrustBundle;
+use crate::model::rbac::CERTIFICATES;
+use crate::model::{Api, Defect, Outcome, Permission, signer};
 use crate::pki::{Built, authority};
 
-/// The kind.
+/// The [`Kind`] of that name.
 pub(crate) struct ClusterTrustBundle;
 
 impl Kind for ClusterTrustBundle {
@@ -22,29 +23,6 @@ impl Kind for ClusterTrustBundle {
 
     fn apis(&self) -> &'static [Api] {
         &Api::ALL
-    }
-
-    fn build(&self, request: &Request, sending: &Sending) -> Result<(Value, Built), String> {
-        let root =
-            authority::keyless_certificate(&sending.name, request.defect != Some(Defect::NotCa));
-        let root = root.map_err(|error| error.to_string())?;
-        let copies = match request.defect {
-            Some(Defect::Empty) => 0,
-            Some(Defect::Duplicate) => 2,
-            _ => 1,
-        };
-        let prefix = match (&request.signer, request.defect == Some(Defect::Misnamed)) {
-            (Some(name), false) => signer::bundle_prefix(name),
-            (None, true) => "csrprobe.invalid:unserved:".to_owned(),
-            _ => String::new(),
-        };
-        let manifest = json!({
-            "apiVersion": format!("certificates.k8s.io/{}", request.api),
-            "kind": self.name(),
-            "metadata": object::metadata(&(prefix + &sending.name), &sending.run),
-            "spec": { "signerName": request.signer(), "trustBundle": root.repeat(copies) },
-        });
-        Ok((manifest, Built::default()))
     }
 
     fn read(&self, object: &Object) -> Option<Status> {
@@ -64,9 +42,42 @@ impl Kind for ClusterTrustBundle {
             is_from_node: false,
         })
     }
+}
 
-    fn to_create(&self, request: &Request) -> Vec<Permission> {
-        let attest = |name: &String| Permission::new("attest", CERTIFICATES, "signers").named(name);
-        request.signer.iter().map(attest).collect()
+/// The manifest of a bundle that holds one made-up CA, whose key nobody has.
+pub(super) fn build(
+    bundle: &TrustBundle,
+    sending: &Sending,
+) -> Result<(Value, Built), ManifestError> {
+    let is_ca = bundle.defect != Some(Defect::NotCa);
+    let certificate = authority::keyless_certificate(&sending.name, is_ca)
+        .map_err(|error| ManifestError::Pki(error.into()))?;
+    let copies = match bundle.defect {
+        Some(Defect::Empty) => 0,
+        Some(Defect::Duplicate) => 2,
+        _ => 1,
+    };
+    // A bundle's name must start with that of its signer, and have no `:` if it has no signer.
+    let is_misnamed = bundle.defect == Some(Defect::Misnamed);
+    let prefix = match (&bundle.header.signer, is_misnamed) {
+        (Some(name), false) => signer::bundle_prefix(name),
+        (None, true) => "csrprobe.invalid:unserved:".to_owned(),
+        _ => String::new(),
+    };
+    let manifest = json!({
+        "apiVersion": format!("certificates.k8s.io/{}", bundle.header.api),
+        "kind": ClusterTrustBundle.name(),
+        "metadata": object::metadata(&(prefix + &sending.name), &sending.run),
+        "spec": { "signerName": bundle.header.signer(), "trustBundle": certificate.repeat(copies) },
+    });
+    Ok((manifest, Built::default()))
+}
+
+/// Admission lets only those who may attest for a signer create its bundles.
+pub(super) fn permissions_to_create(bundle: &TrustBundle) -> Vec<Permission> {
+    let attest = Permission::new("attest", CERTIFICATES, "signers");
+    match &bundle.header.signer {
+        Some(name) => vec![attest.named(name)],
+        None => Vec::new(),
     }
 }

@@ -1,9 +1,9 @@
-//! The vocabulary that every other module shares. It imports none of them.
+//! The types that every other module shares. It imports none of them.
 
 #[cfg(test)]
 pub(crate) mod arbitrary;
 mod binding;
-mod case;
+pub(crate) mod case;
 mod certificate;
 mod evidence;
 pub(crate) mod existing;
@@ -20,7 +20,7 @@ mod version;
 pub(crate) mod words;
 
 pub(crate) use binding::{Binding, KubeletRight, is_bootstrap_group};
-pub(crate) use case::{Case, CaseRequest, is_control, is_id, is_name};
+pub(crate) use case::{Case, CaseRequest, Object, Procedure, is_control, is_id, is_name};
 pub(crate) use certificate::{
     Bundle, BundleState, CertificateFacts, ControllerRights, Login, LoginFailure, Mismatch,
 };
@@ -30,7 +30,7 @@ pub(crate) use permission::Permission;
 pub(crate) use profile::{Lie, NODE, Profile, ProfileOptions};
 pub(crate) use properties::{Api, Approval, Defect, KeyType, RequestKind, Requester, SanKind};
 pub(crate) use redact::Redactor;
-pub(crate) use request::{Request, USAGES, is_documentation};
+pub(crate) use request::{DEFAULT_LIFETIME, Request, USAGES, is_documentation};
 pub(crate) use signals::Signals;
 pub(crate) use version::Minor;
 

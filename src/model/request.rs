@@ -1,4 +1,7 @@
-//! The shape of a request: every property that a rule can match, and what follows from them.
+//! The properties of a request in one flat struct, as reports store them and rules match them.
+//!
+//! A case is flattened into a [`Request`], and so is a user's own request that `check` or `explain`
+//! has read. Properties that the request's kind does not have stay at their defaults.
 
 use std::net::IpAddr;
 
@@ -9,6 +12,11 @@ use strum::VariantArray;
 use super::profile::{Lie, Profile};
 use super::properties::{Api, Approval, Defect, KeyType, RequestKind, Requester, SanKind};
 use super::{RUN, is_default, signer};
+
+/// The lifetime, in seconds, that a case asks for unless it is about lifetimes.
+pub(crate) const DEFAULT_LIFETIME: i64 = 600;
+/// The start of an object's name, unless the case is about names.
+pub(super) const DEFAULT_PREFIX: &str = "csrprobe-";
 
 const ADMINISTRATORS: [&str; 2] = ["system:masters", "kubeadm:cluster-admins"];
 
@@ -39,7 +47,7 @@ pub(crate) const USAGES: [&str; 23] = [
     "netscape sgc",
 ];
 
-/// A certificate signing request, without its key.
+/// The properties of a request, without its key.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Request {
     pub(crate) api: Api,
@@ -91,7 +99,7 @@ pub(crate) struct Request {
 }
 
 impl Request {
-    /// The longest lifetime for which a key outlives the building of its request.
+    /// The key of a request for a longer lifetime than this is dropped before the request is sent.
     const LONGEST_WITH_KEY: i64 = 3600;
 
     /// A well-formed P-256 request for 600 s, to be approved by us, with no subject yet.
@@ -134,7 +142,7 @@ impl Request {
     }
 
     pub(crate) fn has_usage(&self, usage: &str) -> bool {
-        self.usages().iter().any(|own| own == usage)
+        self.usages().iter().any(|asked| asked == usage)
     }
 
     /// The kinds of SAN present, each once, in a fixed order.
@@ -143,7 +151,7 @@ impl Request {
             self.sans
                 .iter()
                 .filter_map(|san| SanKind::split(san))
-                .any(|(own, _)| own == kind)
+                .any(|(found, _)| found == kind)
         };
         SanKind::VARIANTS
             .iter()
@@ -171,36 +179,28 @@ impl Request {
         }
     }
 
-    /// Whether a certificate for it would be nobody's: every name carries the run id, but for
-    /// `O=system:nodes` and documentation addresses.
+    /// Whether a certificate for it would be nobody's.
     pub(crate) fn is_harmless(&self) -> bool {
-        (self.common_name.is_empty() || self.common_name.contains(RUN))
-            && self
-                .organizations
-                .iter()
-                .all(|name| name.contains(RUN) || name == "system:nodes")
-            && self.sans.iter().all(|san| match SanKind::split(san) {
-                Some((SanKind::Ip, address)) => address.parse().is_ok_and(is_documentation),
-                _ => san.contains(RUN),
-            })
+        names_are_harmless(&self.common_name, &self.organizations, &self.sans)
     }
 
     pub(crate) fn is_csr(&self) -> bool {
         self.kind == RequestKind::CertificateSigningRequest
     }
 
-    /// Whether it only asks how the API server validates another kind than CertificateSigningRequest.
+    /// Whether it is a PodCertificateRequest or ClusterTrustBundle of `run`, which only ask how the
+    /// API server validates them.
     pub(crate) fn is_only_validated(&self) -> bool {
         !self.is_csr() && self.profile.is_none()
     }
 
-    /// Whether it asks for another lifetime than cases do that are about something else.
+    /// Whether it asks for any lifetime but the default one.
     pub(crate) fn is_about_lifetime(&self) -> bool {
         !is_default_lifetime(&self.lifetime_seconds)
     }
 
-    /// What it is evidently for: `serving` or `client`. Its names count for more than its usages,
-    /// which are the commoner mistake.
+    /// What it is evidently for: `serving` or `client`. A DNS name or address decides before the
+    /// usages do, because people get the usages wrong more often than the names.
     pub(crate) fn purpose(&self) -> Option<&'static str> {
         match self.host() {
             Some(_) => Some("serving"),
@@ -211,8 +211,7 @@ impl Request {
 
     /// Whether the subject is, or resembles, a node's.
     pub(crate) fn has_node_subject(&self) -> bool {
-        self.common_name.starts_with("system:node:")
-            || self.organizations.iter().any(|name| name == "system:nodes")
+        names_resemble_a_node(&self.common_name, &self.organizations)
     }
 
     /// Whether issuing it gives away more than was meant: an administrator's identity, another
@@ -262,6 +261,8 @@ impl Request {
         })
     }
 
+    /// Whether its key may stay in memory for a login or a handshake. A certificate cannot be
+    /// revoked, so only the key of a harmless and short-lived one does.
     pub(crate) fn may_keep_key(&self) -> bool {
         let short = self
             .lifetime_seconds
@@ -290,6 +291,28 @@ impl Request {
     }
 }
 
+/// Whether every name carries the run id, so that no real user, group or host can have it. The
+/// exceptions are `O=system:nodes`, which a node's subject needs, and documentation addresses.
+pub(super) fn names_are_harmless(
+    common_name: &str,
+    organizations: &[String],
+    sans: &[String],
+) -> bool {
+    let is_harmless_group = |name: &String| name.contains(RUN) || name == "system:nodes";
+    let is_harmless_san = |san: &String| match SanKind::split(san) {
+        Some((SanKind::Ip, address)) => address.parse().is_ok_and(is_documentation),
+        _ => san.contains(RUN),
+    };
+    (common_name.is_empty() || common_name.contains(RUN))
+        && organizations.iter().all(is_harmless_group)
+        && sans.iter().all(is_harmless_san)
+}
+
+pub(super) fn names_resemble_a_node(common_name: &str, organizations: &[String]) -> bool {
+    common_name.starts_with("system:node:")
+        || organizations.iter().any(|name| name == "system:nodes")
+}
+
 fn is_dns_label(text: &str, longest: usize) -> bool {
     (1..=longest).contains(&text.len())
         && text
@@ -308,7 +331,7 @@ pub(crate) fn is_documentation(address: IpAddr) -> bool {
 }
 
 fn default_lifetime() -> Option<i64> {
-    Some(600)
+    Some(DEFAULT_LIFETIME)
 }
 
 fn is_default_lifetime(lifetime: &Option<i64>) -> bool {
@@ -316,7 +339,7 @@ fn is_default_lifetime(lifetime: &Option<i64>) -> bool {
 }
 
 fn default_prefix() -> String {
-    "csrprobe-".to_owned()
+    DEFAULT_PREFIX.to_owned()
 }
 
 fn is_default_prefix(prefix: &String) -> bool {

@@ -6,74 +6,66 @@ use crate::plan::{Mode, Policy};
 
 pub(crate) fn text(cases: &[Case], policy: &Policy) -> String {
     let mut page = Page::default();
-    for Case { id, request } in cases {
-        page.line(&format!(
-            "{id}\t{}\t{}",
-            mode(policy.mode(request)),
-            described(request)
-        ));
+    for case in cases {
+        let (mode, request) = (mode(policy.mode(case)), described(&case.request));
+        page.line(&format!("{}\t{mode}\t{request}", case.id));
     }
     page.finish().to_string()
 }
 
 pub(crate) fn json(cases: &[Case], policy: &Policy) -> String {
-    let entry = |Case { id, request }: &Case| {
-        serde_json::json!({ "id": id, "mode": mode(policy.mode(request)), "request": request })
-            .to_string()
+    let entry = |case: &Case| {
+        let mode = mode(policy.mode(case));
+        serde_json::json!({ "id": case.id, "mode": mode, "request": case.request }).to_string()
     };
-    format!(
-        "{{\"cases\": [\n{}\n]}}\n",
-        cases.iter().map(entry).collect::<Vec<_>>().join(",\n")
-    )
+    let entries: Vec<_> = cases.iter().map(entry).collect();
+    format!("{{\"cases\": [\n{}\n]}}\n", entries.join(",\n"))
 }
 
 /// A request in one line. What is at its default is left out.
 pub(crate) fn described(request: &Request) -> String {
-    let mut parts = vec![format!(
-        "signer={}",
-        request.signer.as_deref().unwrap_or("(none)")
-    )];
+    let signer = request.signer.as_deref().unwrap_or("(none)");
+    let mut parts = vec![format!("signer={signer}")];
     match request.kind {
-        RequestKind::CertificateSigningRequest => parts.extend([
-            format!("usages=[{}]", request.usages().join(", ")),
-            format!("CN={}", request.common_name),
-        ]),
+        RequestKind::CertificateSigningRequest => {
+            parts.push(format!("usages=[{}]", request.usages().join(", ")));
+            parts.push(format!("CN={}", request.common_name));
+        }
         other => parts.push(format!("kind={other}")),
     }
-    parts.extend(
-        request
-            .service_account
-            .iter()
-            .map(|name| format!("account={name}")),
-    );
+    if let Some(name) = &request.service_account {
+        parts.push(format!("account={name}"));
+    }
     parts.extend(request.organizations.iter().map(|name| format!("O={name}")));
     parts.extend(request.sans.iter().cloned());
-    parts.extend((request.key != KeyType::default()).then(|| format!("key={}", request.key)));
-    parts.push(
-        request
-            .lifetime_seconds
-            .map_or("lifetime=none".to_owned(), |seconds| {
-                format!("lifetime={seconds}s")
-            }),
-    );
-    parts.extend(request.ca.then(|| "ca=true".to_owned()));
-    parts.extend(request.defect.map(|defect| format!("defect={defect}")));
-    parts.extend(
-        (request.name_prefix != "csrprobe-").then(|| format!("name={}*", request.name_prefix)),
-    );
-    parts.extend(
-        (request.approval != Approval::default()).then(|| format!("approval={}", request.approval)),
-    );
-    parts.extend(
-        (request.requester != Requester::default())
-            .then(|| format!("requester={}", request.requester)),
-    );
-    parts.extend(
-        request
-            .unknown_extension
-            .then(|| "extension=unknown".to_owned()),
-    );
-    parts.extend(request.lie.map(|lie| format!("lie={lie}")));
+    if request.key != KeyType::default() {
+        parts.push(format!("key={}", request.key));
+    }
+    parts.push(match request.lifetime_seconds {
+        Some(seconds) => format!("lifetime={seconds}s"),
+        None => "lifetime=none".to_owned(),
+    });
+    if request.ca {
+        parts.push("ca=true".to_owned());
+    }
+    if let Some(defect) = request.defect {
+        parts.push(format!("defect={defect}"));
+    }
+    if request.name_prefix != "csrprobe-" {
+        parts.push(format!("name={}*", request.name_prefix));
+    }
+    if request.approval != Approval::default() {
+        parts.push(format!("approval={}", request.approval));
+    }
+    if request.requester != Requester::default() {
+        parts.push(format!("requester={}", request.requester));
+    }
+    if request.unknown_extension {
+        parts.push("extension=unknown".to_owned());
+    }
+    if let Some(lie) = request.lie {
+        parts.push(format!("lie={lie}"));
+    }
     parts.join(" ")
 }
 

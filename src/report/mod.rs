@@ -17,7 +17,7 @@ pub(crate) use step::{Step, StepId};
 pub(crate) use store::LARGEST;
 
 use crate::model::{
-    Approval, Binding, Bundle, BundleState, Case, CertificateFacts, ControllerRights, Login,
+    Approval, Binding, Bundle, BundleState, CaseRequest, CertificateFacts, ControllerRights, Login,
     LoginFailure, Minor, Outcome, ProfileOptions, Request, is_default,
 };
 
@@ -226,10 +226,11 @@ pub(crate) struct CaseResult {
 }
 
 impl CaseResult {
-    pub(crate) fn new(case: &Case, outcome: Outcome, message: impl Into<String>) -> Self {
+    pub(crate) fn new(case: impl Into<CaseRequest>, outcome: Outcome, message: impl Into<String>) -> Self {
+        let CaseRequest { id, request } = case.into();
         Self {
-            id: case.id.clone(),
-            request: case.request.clone(),
+            id,
+            request,
             outcome,
             message: message.into(),
             reason: None,

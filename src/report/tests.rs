@@ -62,7 +62,7 @@ pub(crate) fn report() -> impl Strategy<Value = Report> {
                     request.name_prefix = format!("n{number}-");
                     let issued = outcome == Outcome::Issued;
                     let plain = CaseResult::new(
-                        &Case {
+                        CaseRequest {
                             id: format!("case/{number}"),
                             request: request.into(),
                         },

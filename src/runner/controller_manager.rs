@@ -1,73 +1,87 @@
-//! Evidence on kube-controller-manager, for a run that has seen it do too little.
+//! Gathers evidence on kube-controller-manager, for a run in which it did too little.
+//!
+//! It runs both upstream's signers and the approver of kubelets' client certificates. If nothing is
+//! signed and yet that approver works, the controller manager is running, and only signing is off.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::run::Run;
-use crate::cluster::access::{self, CERTIFICATES, Permission};
+use crate::cluster::access;
 use crate::cluster::request::State;
-use crate::model::{ControllerRights, Outcome, Request, Requester, signer};
+use crate::model::rbac::CERTIFICATES;
+use crate::model::{ControllerRights, Outcome, Permission, Requester, signer};
 use crate::report::{CaseResult, Decider};
 
 const APPROVER_DEADLINE: Duration = Duration::from_secs(5);
 
-impl Run {
-    /// Whether its approver works, and what it may do, if nothing signed or a kubelet had to wait.
-    pub(super) async fn examine_controller_manager(
-        self: &Arc<Self>,
-        results: &[CaseResult],
-    ) -> (Option<bool>, Option<ControllerRights>) {
-        let mut signers = self.pacer().summary();
-        signers.retain(|name, _| name.is_empty() || signer::BUILT_IN.contains(&name.as_str()));
-        let is_silent = !signers.is_empty() && !signers.values().any(|answered| *answered);
-        let is_due = |own: &&CaseResult| {
-            matches!(
-                own.request.requester,
-                Requester::BootstrapToken | Requester::Node
-            ) && own.request.signer() == signer::KUBELET_CLIENT
-                && own.missing_bindings.is_empty()
-        };
-        let waits = results
-            .iter()
-            .filter(is_due)
-            .any(|own| own.outcome == Outcome::Pending);
-        let approves = match results
-            .iter()
-            .any(|own| own.decided_by == Some(Decider::Cluster))
-        {
-            _ if !is_silent && !waits => return (None, None),
-            true => Some(true),
-            false if waits => Some(false),
-            false => self.approver_answers().await,
-        };
-        // One that approves though its user may not has its rights in a way that no review can see.
-        let tells = |own: &ControllerRights| {
-            own.may_approve || own.service_account || approves != Some(true)
-        };
-        let rights = access::controller_manager(&self.client.optional()).await;
-        (approves, rights.ok().filter(tells))
+/// What was found out. `None` means that it was not asked, or could not be.
+#[derive(Default)]
+pub(super) struct Examined {
+    pub(super) approver_answered: Option<bool>,
+    pub(super) rights: Option<ControllerRights>,
+}
+
+/// Asks only if none of upstream's signers answered, or a kubelet's request was left pending.
+pub(super) async fn examine(run: &Run, results: &[CaseResult]) -> Examined {
+    let mut signers = run.waiter.pacer().stalls.signers_asked();
+    signers.retain(|name, _| name.is_empty() || signer::BUILT_IN.contains(&name.as_str()));
+    let nothing_signs = !signers.is_empty() && !signers.values().any(|answered| *answered);
+    let kubelet_waits = results.iter().any(should_have_been_approved);
+    if !nothing_signs && !kubelet_waits {
+        return Examined::default();
     }
 
-    /// Leaves a control to the approver, if the run may send one that it has to approve.
-    async fn approver_answers(self: &Arc<Self>) -> Option<bool> {
-        let request = self
-            .pacer()
-            .signer(signer::KUBELET_CLIENT)
-            .control_request();
-        let request = request.filter(Request::has_node_subject)?;
-        let right = Permission::new(
-            "create",
-            CERTIFICATES,
-            "certificatesigningrequests/nodeclient",
-        );
-        (!access::lacks(&self.client.optional(), &right).await).then_some(())?;
-        let mut own = self.create(&request, &self.client, false).await.ok()?;
-        own.changes_before(Instant::now() + APPROVER_DEADLINE)
-            .await
-            .ok()?;
-        self.read_again(&mut own).await.ok()?;
-        Some(own.state() != State::Pending)
+    let by_cluster = |result: &CaseResult| result.decided_by == Some(Decider::Cluster);
+    let approver_answered = if results.iter().any(by_cluster) {
+        Some(true)
+    } else if kubelet_waits {
+        Some(false)
+    } else {
+        approver_answers(run).await
+    };
+
+    // Without a service account, the controller manager may have its rights through groups in its
+    // credentials, which a review cannot see. If it approves though the review says that it may not,
+    // that is the case here, and the review says nothing about signing either.
+    let is_credible = |rights: &ControllerRights| {
+        rights.may_approve || rights.service_account || approver_answered != Some(true)
+    };
+    let rights = access::controller_manager(&run.sender.client.optional()).await;
+    Examined {
+        approver_answered,
+        rights: rights.ok().filter(is_credible),
     }
+}
+
+/// Whether a kubelet's request was left pending though it has the bindings that approval takes.
+fn should_have_been_approved(result: &CaseResult) -> bool {
+    matches!(
+        result.request.requester,
+        Requester::BootstrapToken | Requester::Node
+    ) && result.request.signer() == signer::KUBELET_CLIENT
+        && result.missing_bindings.is_empty()
+        && result.outcome == Outcome::Pending
+}
+
+/// Leaves a control to the approver, if the run may send one that the approver must approve.
+async fn approver_answers(run: &Run) -> Option<bool> {
+    let sender = &run.sender;
+    let control = run
+        .waiter
+        .pacer()
+        .stalls
+        .control_for(signer::KUBELET_CLIENT);
+    let control = control.filter(|control| control.object().has_node_subject())?;
+    let resource = "certificatesigningrequests/nodeclient";
+    let right = Permission::new("create", CERTIFICATES, resource);
+    if access::lacks(&sender.client.optional(), &right).await {
+        return None;
+    }
+    let mut request = sender.create(&control, &sender.client, false).await.ok()?;
+    let deadline = Instant::now() + APPROVER_DEADLINE;
+    request.changes_before(deadline).await.ok()?;
+    sender.read_again(&mut request).await.ok()?;
+    Some(request.state() != State::Pending)
 }

@@ -1,24 +1,38 @@
-//! Finds out whether an issued certificate works: its contents, a handshake and a login.
+//! Finds out whether an issued certificate works: its contents, a TLS handshake and a login. For a
+//! signer under test, it also compares the certificates with each other.
 
-use std::sync::PoisonError;
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::time::sleep;
 
-use super::request::Created;
-use super::run::Run;
+use super::sender::{Sender, SentRequest};
 use crate::cluster::Client;
 use crate::cluster::connection::Identity;
 use crate::cluster::login::try_login;
 use crate::model::words::span;
-use crate::model::{Bundle, CertificateFacts, Login, Mismatch, Request, Requester};
-use crate::pki;
-use crate::plan::Allow;
+use crate::model::{
+    Api, Bundle, CertificateFacts, Login, Mismatch, Request, Requester, is_control,
+};
+use crate::pki::{self, Bundles, Marks};
 use crate::report::CaseResult;
 
 /// A signer that does not backdate may be this many seconds ahead of the API server.
 const SKEW: i64 = 10;
+
+pub(super) struct Inspector {
+    pub(super) run_id: String,
+    pub(super) client: Client,
+    /// The API version in which an older server is asked who we are.
+    pub(super) api: Api,
+    /// The CAs that certificates are verified against.
+    pub(super) bundles: Bundles,
+    pub(super) may_log_in_as_node: bool,
+    /// The serial number and names of each certificate of a profile, by case id.
+    pub(super) marks: Mutex<BTreeMap<String, Marks>>,
+}
 
 /// Someone to act as.
 pub(super) struct Actor {
@@ -28,19 +42,31 @@ pub(super) struct Actor {
     pub(super) expires: Option<i64>,
 }
 
-impl Run {
-    /// Whether the certificate for `request` is tried at a login: a user's, or a kubelet's own.
-    pub(super) fn logs_in(&self, request: &Request) -> bool {
-        let kubelets_own = !matches!(request.requester, Requester::Runner | Requester::OtherNode)
-            && request.has_usage("client auth")
-            && request.may_keep_key();
-        request.logs_in() || (kubelets_own && self.policy.allows(Allow::NodeLogin))
+impl Inspector {
+    /// Whether the certificate for `request` will be tried out, which takes its key.
+    pub(super) fn needs_key(&self, request: &Request) -> bool {
+        self.logs_in(request) || request.serves()
     }
 
-    pub(super) async fn inspect(&self, own: Created, result: &mut CaseResult) -> Option<Actor> {
+    /// Whether the certificate is tried at a login: a user's is, and a kubelet's with consent.
+    fn logs_in(&self, request: &Request) -> bool {
+        let is_for_the_kubelet =
+            !matches!(request.requester, Requester::Runner | Requester::OtherNode)
+                && request.has_usage("client auth")
+                && request.may_keep_key();
+        request.logs_in() || (is_for_the_kubelet && self.may_log_in_as_node)
+    }
+
+    /// Adds to `result` what the certificate holds and whether it works. If it was tried at a login,
+    /// this returns a new client that uses it.
+    pub(super) async fn inspect(
+        &self,
+        sent: SentRequest,
+        result: &mut CaseResult,
+    ) -> Option<Actor> {
         let (logs_in, serves) = (self.logs_in(&result.request), result.request.serves());
-        let request = result.request.for_run(&self.id);
-        let (pem, public_key) = (&own.stored.status.certificate, &own.built.public_key);
+        let request = result.request.for_run(&self.run_id);
+        let (pem, public_key) = (&sent.stored.status.certificate, &sent.built.public_key);
         let issued = match request.profile {
             None => pki::examine(pem, &request, public_key, &self.bundles),
             Some(_) => {
@@ -49,73 +75,149 @@ impl Run {
             }
         };
         if let Some(marks) = issued.marks.filter(|_| request.profile.is_some()) {
-            let mut all = self.marks.lock().unwrap_or_else(PoisonError::into_inner);
-            all.insert(result.id.clone(), marks);
+            let mut by_case = self.marks.lock().unwrap_or_else(PoisonError::into_inner);
+            by_case.insert(result.id.clone(), marks);
         }
         let facts = result.certificate.insert(issued.facts);
-        let (validity, asked) = (issued.validity?, own.stored.object.created());
-        let now = self.check_dates(validity, asked, facts).await;
-        let (chain, key, expires) = (issued.chain?, own.built.key?, Some(validity.1));
+        let (not_before, not_after) = issued.validity?;
+        let asked = sent.stored.object.created();
+        let now = self.check_dates(not_before, not_after, asked, facts).await;
+        let (chain, key) = (issued.chain?, sent.built.key?);
 
         let roots = self.bundles.get(&Bundle::KubeRootCa);
-        if let (true, Some(host), Some(roots)) = (serves, request.host(), roots) {
+        if serves && let (Some(host), Some(roots)) = (request.host(), roots) {
             let tried = pki::handshake(&chain, &key, host, roots, now).await;
             facts.handshake = tried.as_ref().map(Result::is_ok);
             facts.details.extend(tried.and_then(Result::err));
         }
-        logs_in.then_some(())?;
+        if !logs_in {
+            return None;
+        }
+
         let was_valid = !facts.mismatches.contains(&Mismatch::Expired);
         let connect = || {
             let (chain, pkcs8_key) = (chain.clone(), key.0.clone());
-            (self.client).acting_as(Identity::Certificate { chain, pkcs8_key })
+            let identity = Identity::Certificate { chain, pkcs8_key };
+            self.client.acting_as(identity)
         };
         let tried = async { try_login(&connect()?, self.api, &request.common_name).await };
         let not_tried = |why: String| Some(format!("the login could not be tried: {why}"));
         match tried.await {
             Ok(None) => result.login = Some(Login::Accepted),
-            Ok(Some(_)) if was_valid && self.client.now().as_second() >= validity.1 => {
+            Ok(Some(_)) if was_valid && self.client.now().as_second() >= not_after => {
                 result.login_message = not_tried("the certificate had run out by then".to_owned());
             }
             Ok(Some((failure, words))) => {
                 result.login = Some(failure.login());
-                (result.login_failure, result.login_message) = (Some(failure), Some(words));
+                result.login_failure = Some(failure);
+                result.login_message = Some(words);
             }
             Err(error) => result.login_message = not_tried(error.to_string()),
         }
-        connect().ok().map(|client| Actor { client, expires })
+        Some(Actor {
+            client: connect().ok()?,
+            expires: Some(not_after),
+        })
     }
 
-    /// Holds a certificate's dates against the API server's clock, never ours, and returns the time
-    /// at which to try it. One that ran out after it was `asked` for is not the signer's fault.
+    /// Compares a certificate's dates with the API server's clock, never ours, and returns the time
+    /// at which to verify it. If it ran out after it was `asked` for, that is not the signer's fault.
     async fn check_dates(
         &self,
-        (from, until): (i64, i64),
+        not_before: i64,
+        not_after: i64,
         asked: Option<Timestamp>,
         facts: &mut CertificateFacts,
     ) -> i64 {
         let now = self.client.now();
         let asked = asked.unwrap_or(now).as_second();
         let now = now.as_second().max(asked);
-        let (mismatch, detail) = if until < asked {
-            (
-                Mismatch::Expired,
-                format!("it had expired {} earlier", span(asked - until)),
-            )
-        } else if from > now + SKEW {
-            (
-                Mismatch::NotYetValid,
-                format!("it becomes valid {} later", span(from - now)),
-            )
+        let (mismatch, detail) = if not_after < asked {
+            let detail = format!("it had expired {} earlier", span(asked - not_after));
+            (Mismatch::Expired, detail)
+        } else if not_before > now + SKEW {
+            let detail = format!("it becomes valid {} later", span(not_before - now));
+            (Mismatch::NotYetValid, detail)
         } else {
-            if from > now {
-                sleep(Duration::from_secs(from.abs_diff(now) + 1)).await;
+            if not_before > now {
+                sleep(Duration::from_secs(not_before.abs_diff(now) + 1)).await;
             }
-            return now.max(from).min(until);
+            return now.max(not_before).min(not_after);
         };
         facts.mismatches.push(mismatch);
         facts
             .details
             .push(format!("{detail}, by the API server's clock"));
         now
+    }
+
+    /// Adds the faults that show only when a profile's certificates are compared with each other, or
+    /// with `--identity`.
+    ///
+    /// Of two certificates that clash, the later one is blamed. Controls count as earliest, because
+    /// they are sent again with any case that is rerun, so the rerun shows the same fault.
+    pub(super) fn compare_certificates(&self, sender: &Sender, results: &mut [CaseResult]) {
+        let by_case = self.marks.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut issued: Vec<_> = results
+            .iter_mut()
+            .filter_map(|result| Some((by_case.get(&result.id)?, result)))
+            .collect();
+        issued.sort_by_cached_key(|(_, result)| (!is_control(&result.id), result.id.clone()));
+
+        let profile = sender.profile.options.as_ref();
+        let template = profile.and_then(|profile| profile.identity.as_deref());
+        let mut earlier = Vec::new();
+        for (marks, result) in issued {
+            let account = result.request.service_account.clone();
+            let pod = sender.pod(account.as_deref());
+            let identity = pod.zip(template).map(|(pod, template)| pod.fill(template));
+            let certificate = Compared { marks, account };
+            if let Some(facts) = &mut result.certificate {
+                for (mismatch, detail) in certificate.faults(&earlier, identity.as_deref()) {
+                    facts.mismatches.push(mismatch);
+                    facts.details.push(detail);
+                }
+            }
+            earlier.push(certificate);
+        }
+    }
+}
+
+/// A certificate of a profile.
+struct Compared<'a> {
+    marks: &'a Marks,
+    /// For a pod's certificate, the pod's service account.
+    account: Option<String>,
+}
+
+impl Compared<'_> {
+    /// `identity` is the name that `--identity` expects in this certificate.
+    fn faults(&self, earlier: &[Self], identity: Option<&str>) -> Vec<(Mismatch, String)> {
+        let marks = self.marks;
+        let mut faults = Vec::new();
+        if earlier
+            .iter()
+            .any(|other| other.marks.serial == marks.serial)
+        {
+            let detail = "another certificate of this run has the same issuer and serial number";
+            faults.push((Mismatch::SerialRepeated, detail.to_owned()));
+        }
+
+        let names = if marks.sans.is_empty() {
+            format!("its subject is `{}`, and it has no SAN", marks.subject)
+        } else {
+            format!("its SANs are {}", marks.sans.join(", "))
+        };
+        let shares_identity =
+            |other: &Self| other.account != self.account && other.marks.shares_identity(marks);
+        if self.account.is_some() && marks.subject.is_empty() && marks.sans.is_empty() {
+            faults.push((Mismatch::Nameless, names.clone()));
+        } else if earlier.iter().any(shares_identity) {
+            faults.push((Mismatch::IdentityShared, names.clone()));
+        }
+        if identity.is_some_and(|name| !marks.names(name)) {
+            faults.push((Mismatch::Identity, names));
+        }
+        faults
     }
 }

@@ -1,123 +1,78 @@
 //! Cases that a kubelet creates: with a bootstrap token, or as a node with its own certificate.
+//!
+//! csrprobe acts as the kubelet in the most realistic way that it is allowed: with a real token or
+//! certificate, or else by impersonation. The result lists each step, so that it shows which failed.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::case::Finished;
 use super::inspect::Actor;
-use super::run::Run;
-use crate::cluster::access::KubeletRight;
+use super::run::{Finished, Run};
 use crate::cluster::connection::Identity;
 use crate::cluster::login::who_am_i;
 use crate::cluster::{ApiError, Client, csr, token};
 use crate::model::Outcome::{Denied, Error, Pending, Rejected, Skipped};
-use crate::model::{Case, Login, Outcome, RUN, Request, Requester, signer};
+use crate::model::{Case, KubeletRight, Login, Outcome, RUN, Request, Requester, signer};
 use crate::plan::{Allow, node_groups};
 use crate::report::{CaseResult, Step, StepId};
 
 const TOKEN_USER: &str = "system:bootstrap:csrprobe";
-/// A first certificate that lasts longer than this is not waited out.
+/// A first certificate that lasts longer than this many seconds is not waited out.
 const LONGEST_EXPIRY: i64 = 120;
-/// A kubelet renews shortly before its certificate ends.
+/// The node renews this many seconds before its certificate ends.
 const RENEW_AHEAD: i64 = 6;
+/// Its old connection is watched until this many seconds after the certificate has ended.
+const WATCH_PAST_EXPIRY: i64 = 5;
 
-/// Why there is nobody to create a request as.
+/// Why there is nobody to create a request as, and the outcome that the case therefore has.
 struct NoActor(Outcome, String);
 
-impl Run {
-    pub(super) async fn kubelet(self: &Arc<Self>, case: &Case) -> Finished {
-        let mut steps = Vec::new();
-        let actor = match case.request.requester {
-            Requester::BootstrapToken => self.bootstrapper(&mut steps).await,
-            _ => self.node(&case.request, &mut steps).await,
-        };
-        let mut done = match actor {
-            Ok(actor) if case.request.requester == Requester::ExpiringNode => {
-                self.outlive(case, &actor, &mut steps).await
-            }
-            Ok(actor) => self.act(case, &actor.client, &mut steps).await.0,
-            Err(NoActor(outcome, why)) => CaseResult::new(case, outcome, why).into(),
-        };
-        if matches!(done.result.outcome, Pending | Skipped) {
-            self.review_rights(&mut done.result, &mut Vec::new()).await;
-        }
-        done.result.steps = steps;
-        done
-    }
+/// A made-up kubelet, and the steps that it has taken for one case.
+struct Kubelet<'a> {
+    run: &'a Run,
+    case: &'a Case,
+    steps: Vec<Step>,
+}
 
-    /// Answers the question of RBAC without acting as a kubelet.
-    pub(super) async fn review(&self, case: &Case, why: &str) -> CaseResult {
-        let (mut result, mut steps) = (CaseResult::new(case, Skipped, why), Vec::new());
-        self.review_rights(&mut result, &mut steps).await;
-        CaseResult { steps, ..result }
+/// Sends a case as its kubelet. If it gets nowhere, access reviews say which binding is missing.
+pub(super) async fn run_case(run: &Run, case: &Case) -> Finished {
+    let mut kubelet = Kubelet {
+        run,
+        case,
+        steps: Vec::new(),
+    };
+    let requester = case.procedure().requester;
+    let actor = match requester {
+        Requester::BootstrapToken => kubelet.log_in_with_token().await,
+        _ => kubelet.log_in_as_node().await,
+    };
+    let mut finished = match actor {
+        Ok(actor) if requester == Requester::ExpiringNode => kubelet.outlive(&actor).await,
+        Ok(actor) => kubelet.request(&actor.client).await.0,
+        Err(NoActor(outcome, why)) => CaseResult::new(case, outcome, why).into(),
+    };
+    if matches!(finished.result.outcome, Pending | Skipped) {
+        review_rights(run, &mut finished.result).await;
     }
+    finished.result.steps = kubelet.steps;
+    finished
+}
 
-    async fn act(
-        self: &Arc<Self>,
-        case: &Case,
-        client: &Client,
-        steps: &mut Vec<Step>,
-    ) -> (Finished, Option<Actor>) {
-        let (done, issued) = self.store(case, client, None).await;
-        let CaseResult { outcome, login, .. } = done.result;
-        let created = !matches!(outcome, Rejected | Skipped | Error);
-        let approved = created && !matches!(outcome, Pending | Denied);
-        steps.extend((outcome != Error).then(|| Step::new(StepId::Create, created)));
-        steps.extend(created.then(|| Step::new(StepId::Approve, approved)));
-        steps.extend(approved.then(|| Step::new(StepId::Issue, outcome == Outcome::Issued)));
-        steps.extend(login.map(|login| Step::new(StepId::Login, login == Login::Accepted)));
-        (done, issued)
-    }
+/// For a case that may not be sent, says by access reviews what RBAC would allow its kubelet.
+pub(super) async fn review(run: &Run, case: &Case, why: &str) -> CaseResult {
+    let mut result = CaseResult::new(case, Skipped, why);
+    result.steps = review_rights(run, &mut result).await;
+    result
+}
 
-    /// Renews, and then watches a connection that was opened with the first certificate.
-    async fn outlive(
-        self: &Arc<Self>,
-        case: &Case,
-        Actor { client, expires }: &Actor,
-        steps: &mut Vec<Step>,
-    ) -> Finished {
-        let left = |expires: i64| expires - self.client.now().as_second();
-        let Some(expires) = expires.filter(|&at| left(at) <= LONGEST_EXPIRY) else {
-            let why = "it needs a node certificate that lasts seconds";
-            return CaseResult::new(case, Skipped, why).into();
-        };
-        // One call at a time, since two at once would open a second connection.
-        let opened = client.connection().connections_opened();
-        let is_accepted_until = async |seconds_left: i64| loop {
-            match who_am_i(client, self.api).await {
-                Ok(_) => sleep(Duration::from_millis(250)).await,
-                Err(error) if error.is(401) => return Ok(false),
-                Err(error) => return Err(error),
-            }
-            if left(expires) <= seconds_left {
-                return Ok(true);
-            }
-        };
-        let before = is_accepted_until(RENEW_AHEAD).await;
-        let (mut done, renewed) = self.act(case, client, steps).await;
-        let after = is_accepted_until(-5).await;
-        let same_connection = client.connection().connections_opened() <= opened + 1;
-        let turned_away = before
-            .and_then(|before| Ok(before && !after? && same_connection && left(expires) <= 1));
-        match turned_away {
-            Ok(turned_away) => steps.push(Step::new(StepId::UnauthorizedAtExpiry, turned_away)),
-            Err(error) => done = CaseResult::new(case, Error, error.to_string()).into(),
-        }
-        let reconnect = async { who_am_i(&renewed?.client, self.api).await.ok() };
-        let renewed = reconnect.await == Some(case.request.for_run(&self.id).common_name);
-        steps.push(Step::new(StepId::Reconnect, renewed));
-        // The lifetime is this control plane's own setting.
-        done.result.certificate = None;
-        done
-    }
-
-    async fn bootstrapper(self: &Arc<Self>, steps: &mut Vec<Step>) -> Result<Actor, NoActor> {
-        if self.policy.allows(Allow::BootstrapToken) {
-            let made = self.token_client.get_or_init(|| self.make_token()).await;
-            steps.push(Step::new(StepId::TokenLogin, made.is_ok()));
-            match made {
+impl Kubelet<'_> {
+    async fn log_in_with_token(&mut self) -> Result<Actor, NoActor> {
+        let run = self.run;
+        if run.policy.allows(Allow::BootstrapToken) {
+            let client = run.bootstrap.client.get_or_init(|| create_token(run)).await;
+            self.step(StepId::TokenLogin, client.is_ok());
+            match client {
                 Ok(client) => {
                     let (client, expires) = (client.clone(), None);
                     return Ok(Actor { client, expires });
@@ -130,108 +85,193 @@ impl Run {
             }
         }
         let why = "the API server does not accept bootstrap tokens".to_owned();
-        let actor = self.impersonate(TOKEN_USER.to_owned(), self.policy.token_groups(), steps);
+        let actor = self.impersonate(TOKEN_USER.to_owned(), run.policy.token_groups());
         actor.ok_or(NoActor(Skipped, why))
     }
 
-    async fn make_token(self: &Arc<Self>) -> Result<Client, ApiError> {
-        let client = (self.client).acting_as(Identity::Token(self.token.bearer()))?;
-        let manifest =
-            self.token
-                .manifest(&self.id, &self.policy.bootstrap_groups, self.client.now());
-        let (run, planned) = (self.clone(), token::secrets().planned(&manifest));
-        let name = planned.name().to_owned();
-        self.ledger.open(&planned);
-        let call = async move { token::create(&run.client, &run.id, &manifest).await };
-        self.record_create(name, call, |secret| secret).await?;
-        // The authenticator reads Secrets from a cache.
-        for _ in 0..20 {
-            match who_am_i(&client, self.api).await {
-                Err(error) if error.is(401) => sleep(Duration::from_millis(200)).await,
-                _ => break,
-            }
-        }
-        who_am_i(&client, self.api).await.map(|_| client)
-    }
-
-    async fn node(
-        self: &Arc<Self>,
-        request: &Request,
-        steps: &mut Vec<Step>,
-    ) -> Result<Actor, NoActor> {
-        let name = node_name(request);
-        let mut why_not = NoActor(Skipped, String::new());
-        if self.policy.allows(Allow::NodeLogin) {
+    /// Gets the node a first certificate, which csrprobe approves itself, and logs in with that.
+    async fn log_in_as_node(&mut self) -> Result<Actor, NoActor> {
+        let run = self.run;
+        let name = node_name(&self.case.request);
+        let mut no_actor = NoActor(Skipped, String::new());
+        if run.policy.allows(Allow::NodeLogin) {
             let request = Request {
                 common_name: name.clone(),
-                // Marks it as the kubelet's own, so that it is tried at a login.
+                // This marks the certificate as a kubelet's, so that it is tried at a login.
                 requester: Requester::Node,
-                ..csr::plain_request(request.api, signer::KUBELET_CLIENT, true)
+                ..csr::plain_request(self.case.object().api(), signer::KUBELET_CLIENT, true)
             };
-            let (id, request) = (String::new(), Arc::new(request));
-            let (done, issued) = self.store(&Case { id, request }, &self.client, None).await;
-            let CaseResult { outcome, login, .. } = done.result;
-            let accepted = login == Some(Login::Accepted);
-            steps.push(Step::new(StepId::FirstLogin, accepted));
-            why_not = match (login, issued) {
-                (_, Some(node)) if accepted => return Ok(node),
+            let first = Case::from_request(String::new(), request);
+            let (finished, node) = run.store(&first, &run.sender.client, None).await;
+            let CaseResult { outcome, login, .. } = finished.result;
+            let is_accepted = login == Some(Login::Accepted);
+            self.step(StepId::FirstLogin, is_accepted);
+            no_actor = match (login, node) {
+                (_, Some(node)) if is_accepted => return Ok(node),
                 (Some(login), _) => NoActor(
                     Skipped,
                     format!("the node's first certificate was {login} at login"),
                 ),
-                _ if outcome == Error => NoActor(outcome, done.result.message),
+                _ if outcome == Error => NoActor(outcome, finished.result.message),
                 _ => NoActor(
                     Skipped,
                     format!("the node has no first certificate to log in with: {outcome}"),
                 ),
             };
         }
-        let user = name.replace(RUN, &self.id);
-        self.impersonate(user, node_groups(), steps).ok_or(why_not)
+        let user = name.replace(RUN, &run.sender.run_id);
+        self.impersonate(user, node_groups()).ok_or(no_actor)
     }
 
-    fn impersonate(
-        &self,
-        user: String,
-        groups: Vec<String>,
-        steps: &mut Vec<Step>,
-    ) -> Option<Actor> {
-        self.policy.allows(Allow::Impersonation).then_some(())?;
-        steps.push(Step::new(StepId::Impersonate, true));
-        let identity = Identity::Impersonate { user, groups };
-        let (client, expires) = (self.client.acting_as(identity).ok()?, None);
-        Some(Actor { client, expires })
-    }
-
-    /// Names the bindings that the case lacks. A review that cannot be had names none.
-    async fn review_rights(&self, result: &mut CaseResult, steps: &mut Vec<Step>) {
-        let request = &result.request;
-        let (rights, user, groups) = match request.requester {
-            _ if request.signer() == signer::KUBELET_SERVING => return,
-            Requester::Runner | Requester::OtherNode | Requester::NamedLikeNode => return,
-            Requester::BootstrapToken => (
-                &[KubeletRight::Create, KubeletRight::Join][..],
-                TOKEN_USER.to_owned(),
-                self.policy.token_groups(),
-            ),
-            Requester::Node | Requester::ExpiringNode => (
-                &[KubeletRight::Renew][..],
-                node_name(request).replace(RUN, &self.id),
-                node_groups(),
-            ),
-        };
-        for right in rights {
-            let Ok(held) = right.is_held(&self.client.optional(), &user, &groups).await else {
-                continue;
-            };
-            let binding = right.binding(&groups[0]);
-            steps.push_mut(Step::new(StepId::AccessReview, held)).name += &binding.role;
-            result.missing_bindings.extend((!held).then_some(binding));
+    fn impersonate(&mut self, user: String, groups: Vec<String>) -> Option<Actor> {
+        if !self.run.policy.allows(Allow::Impersonation) {
+            return None;
         }
+        self.step(StepId::Impersonate, true);
+        let identity = Identity::Impersonate { user, groups };
+        Some(Actor {
+            client: self.run.sender.client.acting_as(identity).ok()?,
+            expires: None,
+        })
+    }
+
+    /// Sends the case through `client`, and records how far it came.
+    async fn request(&mut self, client: &Client) -> (Finished, Option<Actor>) {
+        let (finished, renewed) = self.run.store(self.case, client, None).await;
+        let CaseResult { outcome, login, .. } = finished.result;
+        let was_created = !matches!(outcome, Rejected | Skipped | Error);
+        let was_approved = was_created && !matches!(outcome, Pending | Denied);
+        if outcome != Error {
+            self.step(StepId::Create, was_created);
+        }
+        if was_created {
+            self.step(StepId::Approve, was_approved);
+        }
+        if was_approved {
+            self.step(StepId::Issue, outcome == Outcome::Issued);
+        }
+        if let Some(login) = login {
+            self.step(StepId::Login, login == Login::Accepted);
+        }
+        (finished, renewed)
+    }
+
+    /// Shows what happens to a kubelet whose certificate expires. It keeps one connection busy with
+    /// its first certificate, renews shortly before that ends, and expects a 401 on the old
+    /// connection at expiry. A new connection with the renewed certificate must then work.
+    async fn outlive(&mut self, Actor { client, expires }: &Actor) -> Finished {
+        let (run, case, api) = (self.run, self.case, self.run.inspector.api);
+        let seconds_until = |time: i64| time - run.sender.client.now().as_second();
+        let Some(expires) = expires.filter(|&time| seconds_until(time) <= LONGEST_EXPIRY) else {
+            let why = "it needs a node certificate that lasts seconds";
+            return CaseResult::new(case, Skipped, why).into();
+        };
+        // It makes one call at a time, since two at once would open a second connection.
+        let is_accepted_until = async |time: i64| loop {
+            match who_am_i(client, api).await {
+                Ok(_) => sleep(Duration::from_millis(250)).await,
+                Err(error) if error.is(401) => return Ok(false),
+                Err(error) => return Err(error),
+            }
+            if seconds_until(time) <= 0 {
+                return Ok(true);
+            }
+        };
+
+        let opened = client.connection().connections_opened();
+        let accepted_before = is_accepted_until(expires - RENEW_AHEAD).await;
+        let (mut finished, renewed) = self.request(client).await;
+        let accepted_after = is_accepted_until(expires + WATCH_PAST_EXPIRY).await;
+        let kept_connection = client.connection().connections_opened() <= opened + 1;
+        match (accepted_before, accepted_after) {
+            (Ok(false), _) => self.step(StepId::UnauthorizedAtExpiry, false),
+            (Ok(true), Ok(accepted_after)) => {
+                let refused_at_expiry = !accepted_after && seconds_until(expires) <= 1;
+                self.step(
+                    StepId::UnauthorizedAtExpiry,
+                    refused_at_expiry && kept_connection,
+                );
+            }
+            (Err(error), _) | (_, Err(error)) => {
+                finished = CaseResult::new(case, Error, error.to_string()).into();
+            }
+        }
+
+        let user = match renewed {
+            Some(renewed) => who_am_i(&renewed.client, api).await.ok(),
+            None => None,
+        };
+        let node = case.request.common_name.replace(RUN, &run.sender.run_id);
+        self.step(StepId::Reconnect, user == Some(node));
+        // The short lifetime is a setting of this control plane, and says nothing about its signer.
+        finished.result.certificate = None;
+        finished
+    }
+
+    fn step(&mut self, id: StepId, ok: bool) {
+        self.steps.push(Step::new(id, ok));
     }
 }
 
-/// The node that creates `request`.
+/// Creates the run's bootstrap token, and returns a client that has logged in with it.
+async fn create_token(run: &Run) -> Result<Client, ApiError> {
+    let (sender, token, api) = (&run.sender, &run.bootstrap.token, run.inspector.api);
+    let with_token = sender.client.acting_as(Identity::Token(token.bearer()))?;
+    let (client, run_id) = (sender.client.clone(), sender.run_id.clone());
+    let manifest = token.manifest(&run_id, &run.policy.bootstrap_groups, client.now());
+    let planned = token::secrets().planned(&manifest);
+    let call = async move { token::create(&client, &run_id, &manifest).await };
+    sender.create_object(&planned, call).await?;
+
+    // The authenticator reads Secrets from a cache, so a new token takes a moment to work.
+    for _ in 0..20 {
+        match who_am_i(&with_token, api).await {
+            Err(error) if error.is(401) => sleep(Duration::from_millis(200)).await,
+            _ => break,
+        }
+    }
+    who_am_i(&with_token, api).await.map(|_| with_token)
+}
+
+/// Adds to `result` the bindings that its kubelet lacks, and returns a step for each review. A
+/// review that fails names no binding.
+async fn review_rights(run: &Run, result: &mut CaseResult) -> Vec<Step> {
+    let request = &result.request;
+    // Upstream approves no serving certificate, whatever is bound.
+    if request.signer() == signer::KUBELET_SERVING {
+        return Vec::new();
+    }
+    let (rights, user, groups) = match request.requester {
+        Requester::Runner | Requester::OtherNode | Requester::NamedLikeNode => return Vec::new(),
+        Requester::BootstrapToken => (
+            &[KubeletRight::Create, KubeletRight::Join][..],
+            TOKEN_USER.to_owned(),
+            run.policy.token_groups(),
+        ),
+        Requester::Node | Requester::ExpiringNode => (
+            &[KubeletRight::Renew][..],
+            node_name(request).replace(RUN, &run.sender.run_id),
+            node_groups(),
+        ),
+    };
+    let client = run.sender.client.optional();
+    let mut steps = Vec::new();
+    for right in rights {
+        let Ok(is_held) = right.is_held(&client, &user, &groups).await else {
+            continue;
+        };
+        let binding = right.binding(&groups[0]);
+        let mut step = Step::new(StepId::AccessReview, is_held);
+        step.name += &binding.role;
+        steps.push(step);
+        if !is_held {
+            result.missing_bindings.push(binding);
+        }
+    }
+    steps
+}
+
+/// The user name of the node that creates `request`.
 fn node_name(request: &Request) -> String {
     let usual = format!("system:node:csrprobe-{RUN}");
     match request.requester {

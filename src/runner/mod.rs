@@ -1,28 +1,37 @@
-//! Runs cases against one cluster and reports what happened. It never sees expectations, and
-//! leaves all that depends on the kind of a request to [`crate::cluster::request::Kind`].
+//! Runs cases against one cluster and reports what happened. It never sees what the rules expect.
 //!
-//! Each file builds on those before it: `pacer`, `ledger`, `run`, `request`, `control`, `wait`,
-//! `inspect`, `case`, `kubelet`, `controller_manager`, `profile`, `approver`, `schedule`,
-//! `options`, `census`, `prepare`.
+//! [`prepare`] reads the cluster and writes nothing, so that the user can be asked first.
+//! [`Prepared::run`] then sends the cases, cleans up, and returns the report.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | `prepare` | Finds out what the cluster is, and which cases can run there |
+//! | `schedule` | Starts the cases in order, cleans up, and completes the report |
+//! | `run` | Takes one case from its request to its result |
+//! | `kubelet`, `approver` | The cases that are sent as a kubelet, and those that test an approver |
+//! | `controller_manager` | Asks why, if nothing was signed or a kubelet was left waiting |
+//! | `scaffold` | Creates the Nodes and pods that a profile's requests name |
+//! | `inspect` | Tries out an issued certificate |
+//! | `wait` | Waits for a slot or an answer, and sends controls |
+//! | `stall`, `pacing` | Decide, without I/O, what silence means and when to approve another request |
+//! | `sender` | The API calls for one request |
+//! | `created` | Remembers every object that the run must delete |
 
 mod approver;
-mod case;
-mod census;
-mod control;
 mod controller_manager;
+mod created;
 mod inspect;
 mod kubelet;
-mod ledger;
 mod options;
-mod pacer;
+mod pacing;
 mod prepare;
-mod profile;
-mod request;
 mod run;
+mod scaffold;
 mod schedule;
+mod sender;
+mod stall;
 mod wait;
 
-pub(crate) use self::options::Options;
+pub(crate) use self::options::{Options, ProfileInputs};
 pub(crate) use self::prepare::prepare;
-pub(crate) use self::run::Setting;
-pub(crate) use self::schedule::{Prepared, Volume};
+pub(crate) use self::schedule::{Prepared, RequestCounts};

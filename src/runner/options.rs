@@ -1,40 +1,60 @@
 //! What a caller may choose about a run, and the defaults.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::run::Setting;
 use crate::cluster::Limits;
+use crate::model::{Profile, ProfileOptions};
 use crate::pki::Keys;
 use crate::plan::Policy;
 
-/// The rate on a cluster that csrprobe started.
+/// API calls a second on a cluster that csrprobe started.
 const THROWAWAY_QPS: f64 = 2000.0;
 
 /// How a run is to go.
 #[derive(Clone, Debug)]
 pub(crate) struct Options {
     pub(crate) policy: Policy,
-    /// `None`: long enough for a controller that nobody knows of.
+    /// How long a request must go unanswered before it can be a stall. `None` picks a default.
     pub(crate) stall_after: Option<Duration>,
-    /// No controller runs but those that csrprobe set up, each of which answers at once.
+    /// Whether csrprobe set up every controller in the cluster, and so knows that each is prompt.
     pub(crate) controllers_are_known: bool,
-    /// `None`: gentle on someone's cluster, and fast on a throwaway one.
+    /// API calls a second. `None` is gentle on someone's cluster, and fast on a throwaway one.
     pub(crate) qps: Option<f64>,
     pub(crate) concurrency: usize,
-    /// Overrides detection.
+    /// The distribution to record, in place of the one that is detected.
     pub(crate) distribution: Option<String>,
     /// The ConfigMaps that tell distributions apart, as `namespace/name`.
     pub(crate) config_maps: Vec<String>,
-    pub(crate) setting: Setting,
+    pub(crate) profile: ProfileInputs,
     pub(crate) keys: Arc<Keys>,
+}
+
+/// What `signer` or `approver` was given. For `run` it is empty.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ProfileInputs {
+    /// The part that goes into the report. The other fields may be private.
+    pub(crate) options: Option<ProfileOptions>,
+    /// The certificates of `--ca`.
+    pub(crate) authorities: Option<Vec<Vec<u8>>>,
+    pub(crate) annotations: BTreeMap<String, String>,
+    /// The real node to act as.
+    pub(crate) node: Option<String>,
+}
+
+impl ProfileInputs {
+    pub(super) fn name(&self) -> Option<Profile> {
+        self.options.as_ref().map(|options| options.name)
+    }
 }
 
 impl Options {
     pub(crate) const STALL_AFTER: std::ops::RangeInclusive<Duration> =
         Duration::from_millis(100)..=Duration::from_secs(3600);
 
-    /// Controls decide a stall. The deadline allows for a slow controller that they do not test.
+    /// Controls prove a stall, so the deadline can be short where every controller is known.
+    /// Elsewhere it must allow for a slow controller that has not been seen to answer yet.
     pub(super) fn stall_after(&self) -> Duration {
         let seconds = if self.controllers_are_known { 1 } else { 10 };
         self.stall_after.unwrap_or(Duration::from_secs(seconds))
@@ -59,7 +79,7 @@ impl Default for Options {
             concurrency: Limits::default().concurrency,
             distribution: None,
             config_maps: Vec::new(),
-            setting: Setting::default(),
+            profile: ProfileInputs::default(),
             keys: Arc::default(),
         }
     }

@@ -1,131 +1,105 @@
-//! Everything before the first write: what the cluster is, and what can be done there.
+//! Everything before the first write: what the cluster is, and which cases can run there.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::join_all;
 use jiff::Timestamp;
-use tokio::sync::Semaphore;
 
-use super::census::census;
-use super::ledger::Ledger;
-use super::options::Options;
-use super::pacer::Pacer;
-use super::run::Run;
+use super::inspect::Inspector;
+use super::options::{Options, ProfileInputs};
+use super::pacing::Pacer;
+use super::run::{BootstrapToken, Run};
 use super::schedule::Prepared;
-use super::wait::SETTLING;
-use crate::cluster::access::{self, Permission};
+use super::sender::Sender;
+use super::stall::StallDetector;
+use super::wait::Waiter;
 use crate::cluster::connection::Connection;
-use crate::cluster::request::{Control, Kind};
+use crate::cluster::csr::{self, Csr};
+use crate::cluster::request::{Control, State};
 use crate::cluster::survey::{self, Server};
 use crate::cluster::token::Token;
-use crate::cluster::{ApiError, Client, kinds, login};
+use crate::cluster::{ApiError, Client, access, login, signals};
 use crate::model::{
-    Api, Bundle, BundleState, Case, Minor, NODE, Outcome, Profile, Request, RequestKind, Requester,
-    Signals, is_control,
+    Api, Bundle, BundleState, Case, Evidence, Minor, NODE, Object, Outcome, Permission, Profile,
+    Redactor, Signals, is_bootstrap_group, is_control, signer,
 };
+use crate::pki::Bundles;
 use crate::plan::{Allow, Mode, Policy};
-use crate::report::{CaseResult, ClusterFacts, Evidence, Redactor, Report, RunFacts, SCHEMA, Tool};
+use crate::report::{CaseResult, ClusterFacts, NodeRequests, Report, RunFacts, SCHEMA, Tool};
+use crate::suite::Catalog;
 
-/// `detect` names the distribution from what the cluster shows.
-pub(crate) async fn prepare(
+/// Reads the cluster, and works out what a run of `cases` would do there. `detect` names the
+/// distribution from what the cluster shows.
+pub(crate) async fn prepare<'a>(
     connection: Connection,
-    cases: &[Case],
+    cases: &'a [Case],
     detect: impl FnOnce(&Signals) -> String,
     options: &Options,
-) -> Result<Prepared, ApiError> {
-    let (id, started) = (crate::pki::random_word(8), Timestamp::now());
-    let mut policy = options.policy.clone();
-    let client = Client::new(connection, options.limits(), Some(&id));
+) -> Result<Prepared<'a>, ApiError> {
+    let (run_id, started) = (crate::pki::random_word(8), Timestamp::now());
+    let client = Client::new(connection, options.limits(), Some(&run_id));
     let server = survey::contact(&client).await?;
-
     let (served, unserved): (Vec<_>, Vec<_>) =
         cases.iter().partition(|case| server.serves(&case.request));
-    // A selection without v1beta1 never touches it, lest it show in deprecated-API metrics.
-    let csrs = served
-        .iter()
-        .filter(|case| case.request.kind == RequestKind::default());
-    let apis = csrs.map(|case| case.request.api);
-    let api = apis.min().unwrap_or(Api::V1);
-    let ((mut bundles, mut bundle_states), signals, simulation, identity, census, bound_groups) = tokio::join!(
+    let api = api_for_reading(&served);
+
+    let ((mut bundles, mut bundle_states), signals, simulation, identity, existing, bound_groups) = tokio::join!(
         async { survey::bundles(&client.optional()).await },
-        async {
-            crate::cluster::signals::read(&client.optional(), &server, &options.config_maps).await
-        },
+        async { signals::read(&client.optional(), &server, &options.config_maps).await },
         survey::simulation(&client),
         async { login::who_am_i(&client.optional(), api).await },
-        async { census(&client.optional(), api, options.stall_after()).await },
+        async { ExistingRequests::read(&client.optional(), api, options.stall_after()).await },
         async { access::bootstrap_groups(&client.optional()).await },
     );
-    let simulation = simulation?;
-    let setting = options.setting.clone();
-    if let Some(signer) = setting.aim.as_ref().and_then(|aim| aim.signer.as_ref()) {
-        let own = match setting.authorities.clone() {
-            None => survey::bundle_of(&client.optional(), signer).await,
-            given => given,
-        };
-        let state = own.map_or(BundleState::Unreadable, |own| match own.is_empty() {
-            true => BundleState::Absent,
-            false => {
-                bundles.insert(Bundle::Signer, own);
-                BundleState::Present
-            }
-        });
+    let (simulation, identity) = (simulation?, identity.ok());
+    if let Some(state) = add_signers_bundle(&client, &options.profile, &mut bundles).await {
         bundle_states.insert(Bundle::Signer, state);
     }
+    let mut policy = options.policy.clone();
     if policy.bootstrap_groups.is_empty() {
         let bound = bound_groups.unwrap_or_default();
-        policy.bootstrap_groups = census.token_groups.union(&bound).cloned().collect();
+        policy.bootstrap_groups = existing.token_groups.union(&bound).cloned().collect();
     }
 
+    // Ask once for every permission that a case or a control needs.
     let controls = controls(&served, api, &policy);
-    let requests = served.iter().map(|case| &*case.request);
-    let requests = requests.chain(controls.iter().map(|control| &control.request));
-    let needs = requests.flat_map(|request| policy.needs(request)).collect();
-    let lacking = lacking(&client.optional(), &server, needs).await;
-    let lacks = |request: &Request| Vec::from_iter(&policy.needs(request) & &lacking);
-    let mut pacer = Pacer::new(options.stall_after(), &controls, !policy.throwaway);
-    for Control { request, .. } in &controls {
-        let why = |right| format!("missing permission: {right}");
-        pacer.signer(request.signer()).forbidden = lacks(request).first().map(why);
+    let control_cases = controls.iter().map(|control| &control.case);
+    let to_send = served.iter().copied().chain(control_cases);
+    let needed = to_send.flat_map(|case| policy.needs(case)).collect();
+    let lacking = lacking(&client.optional(), &server, needed).await;
+    let lacks = |case: &Case| Vec::from_iter(&policy.needs(case) & &lacking);
+
+    let mut stalls = StallDetector::new(options.stall_after(), &controls);
+    for Control { case, .. } in &controls {
+        if let Some(right) = lacks(case).first() {
+            let why = format!("missing permission: {right}");
+            stalls.forbid_controls(case.object().signer(), why);
+        }
     }
-    let unavailable = |case: &Case| {
-        let api = case.request.api;
-        let what = match case.request.kind {
-            RequestKind::CertificateSigningRequest => "requests".to_owned(),
-            other => format!("{other}s"),
-        };
-        let words = format!("the server does not serve {what} in certificates.k8s.io/{api}");
-        CaseResult::new(&as_sent(case, &policy), Outcome::Unavailable, words)
-    };
-    let mut results = Vec::with_capacity(served.len() + unserved.len());
-    results.extend(unserved.into_iter().map(unavailable));
+    let mut results = Vec::with_capacity(cases.len());
+    for case in unserved {
+        results.push(unavailable(&policy.as_sent(case)));
+    }
     let (mut to_run, mut missing) = (Vec::new(), BTreeSet::new());
-    for case in served.into_iter().map(|case| as_sent(case, &policy)) {
-        let lacks = lacks(&case.request);
+    for case in served {
+        let lacks = lacks(case);
         if lacks.is_empty() {
             to_run.push(case);
             continue;
         }
-        results.push(not_permitted(&case, &lacks, &options.policy));
-        missing.extend(
-            lacks
-                .into_iter()
-                .filter(|_| !case.request.is_only_validated()),
-        );
+        results.push(not_permitted(
+            &policy.as_sent(case),
+            &lacks,
+            &options.policy,
+        ));
+        if !case.is_only_validated() {
+            missing.extend(lacks);
+        }
     }
 
-    let identity = identity.ok();
     let redactor = Redactor::new("", client.connection().secrets(), Vec::new());
-    let mut names = match policy.throwaway {
-        true => Vec::new(),
-        false => vec![
-            (survey::host(&client).unwrap_or_default(), "{server}"),
-            (client.connection().context().to_owned(), "{context}"),
-            (identity.clone().unwrap_or_default(), "{user}"),
-        ],
-    };
-    names.extend(setting.node.clone().map(|name| (name, NODE)));
     let report = Report {
         schema: SCHEMA,
         tool: Tool {
@@ -144,111 +118,212 @@ pub(crate) async fn prepare(
             origin: None,
             simulation: simulation.map(|name| redactor.name(&name)),
             bundles: bundle_states,
-            node_requests: census.node_requests,
+            node_requests: existing.node_requests,
             token_bootstrap: !policy.bootstrap_groups.is_empty(),
             controller_manager: None,
         },
         run: RunFacts {
             started: format!("{started:.0}"),
-            suite_revision: Some(crate::suite::Catalog::built_in_revision()),
+            suite_revision: Some(Catalog::built_in_revision()),
             stall_after_seconds: Some(options.stall_after().as_secs_f64()),
-            profile: setting.aim.clone(),
+            profile: options.profile.options.clone(),
             ..RunFacts::default()
         },
         results,
     };
-    let run = Run {
-        id,
-        client,
+
+    let private_names = private_names(&client, identity.as_deref(), options);
+    let inspector = Inspector {
+        run_id: run_id.clone(),
+        client: client.clone(),
         api,
-        minor: server.minor,
-        setting,
-        pods: Default::default(),
-        marks: Default::default(),
-        policy,
-        stall_after: options.stall_after(),
-        keys: options.keys.clone(),
         bundles,
-        pacer: Mutex::new(pacer),
-        pacer_changed: Default::default(),
-        settling: Semaphore::new(SETTLING),
-        stale_watch: Default::default(),
-        ledger: Ledger::default(),
-        token: Token::random(),
-        token_client: Default::default(),
-        tasks: Default::default(),
-        ended: Default::default(),
+        may_log_in_as_node: policy.allows(Allow::NodeLogin),
+        marks: Default::default(),
     };
-    let missing = missing.into_iter().collect();
+    let sender = Arc::new(Sender::new(run_id, client, server.minor, &policy, options));
+    let pacer = Pacer::new(stalls, !policy.throwaway);
+    let run = Run {
+        policy,
+        waiter: Arc::new(Waiter::new(sender.clone(), pacer)),
+        sender,
+        inspector,
+        bootstrap: BootstrapToken {
+            token: Token::random(),
+            client: Default::default(),
+        },
+    };
     Ok(Prepared {
         run,
         report,
         to_run,
-        names,
+        private_names,
         identity: identity.map(|name| redactor.name(&name)),
-        missing,
-        leftovers: census.leftovers,
+        missing: missing.into_iter().collect(),
+        leftovers: existing.leftovers,
     })
 }
 
-/// The controls for each kind that is stored. They name a node only if a case does. A profile has
-/// its own, and leaves upstream's signers alone.
-fn controls(cases: &[&Case], api: Api, policy: &Policy) -> Vec<Control> {
-    if let Some(profile) = cases.first().and_then(|case| case.request.profile) {
-        let own = cases
-            .iter()
-            .find(|case| profile != Profile::Approver && is_control(&case.id));
-        let control = |case: &&Case| Control {
-            request: Request::clone(&case.request),
-            is_witness: true,
-        };
-        return own.map(control).into_iter().collect();
-    }
-    let requests = || cases.iter().map(|case| &*case.request);
-    let stored = requests().filter(|request| policy.mode(request) == Mode::Store);
-    let kinds = stored.map(|request| kinds::resource(request).kind);
-    let kinds: BTreeMap<_, _> = kinds.map(|kind| (kind.name(), kind)).collect();
-    let node_subjects = requests().any(Request::has_node_subject);
-    let controls = |kind: &&dyn Kind| kind.controls(api, node_subjects);
-    kinds.values().flat_map(controls).collect()
+/// The version in which the run reads CertificateSigningRequests and sends controls: the newest that
+/// its cases use. A selection without v1beta1 never touches it, since any call to it would show in
+/// the cluster's deprecated-API metrics.
+fn api_for_reading(served: &[&Case]) -> Api {
+    let of_csr = |case: &&Case| match case.object() {
+        Object::Csr(csr) => Some(csr.header.api),
+        Object::PodCertificateRequest(_) | Object::TrustBundle(_) => None,
+    };
+    served.iter().filter_map(of_csr).min().unwrap_or(Api::V1)
 }
 
-/// Those of `asked` that the server says we lack.
+/// Adds the CAs of the signer under test, if there is one: those of `--ca`, or else those in its
+/// ClusterTrustBundles.
+async fn add_signers_bundle(
+    client: &Client,
+    profile: &ProfileInputs,
+    bundles: &mut Bundles,
+) -> Option<BundleState> {
+    let signer = profile.options.as_ref()?.signer.as_ref()?;
+    let authorities = match &profile.authorities {
+        Some(given) => Some(given.clone()),
+        None => survey::bundle_of(&client.optional(), signer).await,
+    };
+    Some(match authorities {
+        None => BundleState::Unreadable,
+        Some(authorities) if authorities.is_empty() => BundleState::Absent,
+        Some(authorities) => {
+            bundles.insert(Bundle::Signer, authorities);
+            BundleState::Present
+        }
+    })
+}
+
+/// The requests that signers are expected to answer, for use as controls.
+fn controls(cases: &[&Case], api: Api, policy: &Policy) -> Vec<Control> {
+    match cases.first().and_then(|case| case.procedure().profile) {
+        // An approver's controls are copies of whichever honest case it approves.
+        Some(Profile::Approver) => Vec::new(),
+        // A signer under test has a control among its cases, and upstream's signers are left alone.
+        Some(Profile::Signer | Profile::Pods) => {
+            let is_usable = |case: &&Case| is_control(&case.id) && !case.is_only_validated();
+            let control = |case: &Case| Control {
+                case: case.clone(),
+                is_witness: true,
+            };
+            Vec::from_iter(cases.iter().copied().find(is_usable).map(control))
+        }
+        None if cases.iter().any(|case| policy.mode(case) == Mode::Store) => {
+            // Controls name a node only if a case does, so that `--no-node-subjects` holds for them.
+            let node_subjects = cases.iter().any(|case| case.object().has_node_subject());
+            csr::controls(api, node_subjects)
+        }
+        None => Vec::new(),
+    }
+}
+
+/// Those of the `needed` permissions that the server says we lack.
 async fn lacking(
     client: &Client,
     server: &Server,
-    mut asked: BTreeSet<Permission>,
+    mut needed: BTreeSet<Permission>,
 ) -> BTreeSet<Permission> {
-    // 1.17 has no signers to be permitted for.
-    asked.retain(|right| server.minor > Minor(17) || right.resource != "signers");
-    let lacks = join_all(asked.iter().map(|right| access::lacks(client, right))).await;
-    std::iter::zip(asked, lacks)
+    // 1.17 has no signer names, and so no permissions on them.
+    needed.retain(|right| server.minor > Minor(17) || right.resource != "signers");
+    let lacks = join_all(needed.iter().map(|right| access::lacks(client, right))).await;
+    std::iter::zip(needed, lacks)
         .filter_map(|(right, lacks)| lacks.then_some(right))
         .collect()
 }
 
-/// Records in the request that it goes by dry run.
-fn as_sent(case: &Case, policy: &Policy) -> Case {
-    let mut case = case.clone();
-    if case.request.requester == Requester::Runner && policy.mode(&case.request) == Mode::DryRun {
-        Arc::make_mut(&mut case.request).dry_run = true;
-    }
-    case
+fn unavailable(case: &Case) -> CaseResult {
+    let what = match case.object() {
+        Object::Csr(_) => "requests",
+        Object::PodCertificateRequest(_) => "PodCertificateRequests",
+        Object::TrustBundle(_) => "ClusterTrustBundles",
+    };
+    let api = case.object().api();
+    let words = format!("the server does not serve {what} in certificates.k8s.io/{api}");
+    CaseResult::new(case, Outcome::Unavailable, words)
 }
 
-/// `plan --rbac` cannot know the groups that nodes join in here, so lacking only those is no error.
+/// The result of a case that `lacks` permissions. It is an error if the role that `plan --rbac`
+/// prints for the policy `as_planned` has them. Otherwise the user did no wrong, and it is skipped.
 fn not_permitted(case: &Case, lacks: &[Permission], as_planned: &Policy) -> CaseResult {
     let words: Vec<_> = lacks.iter().map(Permission::to_string).collect();
     let words = format!("missing permission: {}", words.join("; "));
-    if case.request.is_only_validated() && !as_planned.allows(Allow::Pods) {
+    if case.is_only_validated() && !as_planned.allows(Allow::Pods) {
         let advice = "the role has it only with --allow pods";
         return CaseResult::new(case, Outcome::Skipped, format!("{words}; {advice}"));
     }
-    let planned = as_planned.needs(&case.request);
+    // `plan` works offline, so it cannot know the groups in which nodes join this cluster.
+    let planned = as_planned.needs(case);
     let is_unplanned = |right: &Permission| right.resource == "groups" && !planned.contains(right);
     if lacks.iter().all(is_unplanned) {
         let advice = "name the group with --bootstrap-group to have it in the role";
         return CaseResult::new(case, Outcome::Skipped, format!("{words}; {advice}"));
     }
     CaseResult::new(case, Outcome::Error, words)
+}
+
+/// The names that would identify the user's cluster in a report, and the placeholder for each.
+fn private_names(
+    client: &Client,
+    identity: Option<&str>,
+    options: &Options,
+) -> Vec<(String, &'static str)> {
+    let mut names = Vec::new();
+    if !options.policy.throwaway {
+        names.push((survey::host(client).unwrap_or_default(), "{server}"));
+        names.push((client.connection().context().to_owned(), "{context}"));
+        names.push((identity.unwrap_or_default().to_owned(), "{user}"));
+    }
+    if let Some(node) = &options.profile.node {
+        names.push((node.clone(), NODE));
+    }
+    names
+}
+
+/// What the requests that are already in the cluster show about its nodes and about earlier runs.
+#[derive(Default)]
+struct ExistingRequests {
+    /// Real nodes' requests, by signer.
+    node_requests: BTreeMap<String, NodeRequests>,
+    /// The groups of the bootstrap tokens that nodes have joined with.
+    token_groups: BTreeSet<String>,
+    /// How many requests are from other csrprobe runs.
+    leftovers: usize,
+}
+
+impl ExistingRequests {
+    /// Reads every request once. Without the right to list them, it finds nothing.
+    async fn read(client: &Client, api: Api, stall_after: Duration) -> Self {
+        let mut existing = Self::default();
+        let overdue = client.now() - stall_after;
+        let count = |csr: Csr| existing.count(&csr, overdue);
+        csr::list_all(client, api, count).await.ok();
+        existing
+    }
+
+    /// A request that has been waiting since before `overdue` counts as stuck.
+    fn count(&mut self, csr: &Csr, overdue: Timestamp) {
+        if csr.run().is_some() {
+            self.leftovers += 1;
+            return;
+        }
+        if csr.username().starts_with("system:bootstrap:") {
+            let groups = csr.groups().iter().cloned();
+            self.token_groups
+                .extend(groups.filter(|group| is_bootstrap_group(group)));
+        }
+        // Only upstream's signers are counted, because reports are published, and the name of a
+        // company's own signer may be private.
+        let is_upstreams =
+            ["", signer::KUBELET_CLIENT, signer::KUBELET_SERVING].contains(&csr.signer());
+        if csr.is_from_node() && is_upstreams {
+            let counts = self.node_requests.entry(csr.signer().to_owned());
+            let counts = counts.or_default();
+            let is_overdue = csr.waiting_since().is_some_and(|since| since <= overdue);
+            counts.issued += usize::from(csr.state() == State::Issued);
+            counts.stuck += usize::from(csr.state() <= State::Approved && is_overdue);
+        }
+    }
 }

@@ -11,7 +11,7 @@ use super::file::CaseFile;
 use super::purpose::Purpose;
 use crate::causes::{CauseFile, Causes};
 use crate::input;
-use crate::model::{Case, words};
+use crate::model::{CaseRequest, words};
 use crate::rules::{Distribution, Rule};
 
 const LARGEST_FILE: u64 = 1 << 20;
@@ -25,7 +25,7 @@ pub(crate) struct Catalog {
     pub(super) files: Vec<CaseFile>,
     built_in_files: usize,
     /// The cases that purposes name, once something has asked for them.
-    pub(super) candidates: OnceLock<Vec<Case>>,
+    pub(super) candidates: OnceLock<Vec<CaseRequest>>,
     pub(crate) causes: Causes,
     /// The user's rules, then upstream's.
     pub(crate) rules: Vec<Rule>,

@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobMatcher};
 
-use super::expand::{Expanded, SIGNER, SIGNER_PATH, expand};
+use super::expand::{Definition, Expanded, SIGNER, SIGNER_PATH, expand};
 use super::{Catalog, Suite, error::SuiteError};
-use crate::model::{Api, Case, ProfileOptions, Requester, is_control, is_id, words};
+use crate::model::{Api, Case, CaseRequest, ProfileOptions, Requester, is_control, is_id, words};
+
+/// The ids of the approver's cases that are sent as a real node, and only then, start with this.
+const AS_NODE: &str = "approver/as-node/";
 
 /// Which cases to run.
 #[derive(Clone, Debug, Default)]
@@ -18,23 +21,22 @@ pub(crate) struct Selection {
     pub(crate) skip: Vec<String>,
     pub(crate) api: Option<Api>,
     pub(crate) no_node_subjects: bool,
-    /// Nodes are said to join by token, so a kubelet's cases are wanted, whatever else is.
+    /// The user said that nodes join by token, so the cases of a joining kubelet must be among the
+    /// selected ones.
     pub(crate) bootstrap: bool,
     /// The profile to choose from, in place of the cases of `run`.
-    pub(crate) aim: Option<ProfileOptions>,
+    pub(crate) profile: Option<ProfileOptions>,
 }
 
-/// The standard suite, each case with the revision that brought it.
-pub(crate) struct Standard(Vec<(Case, u32)>);
+/// The standard suite, each case with the revision that added it.
+pub(crate) struct Standard(Vec<(CaseRequest, u32)>);
 
 impl Standard {
-    /// Its cases in one revision, sorted by id. Reports that name none ran the first.
-    pub(crate) fn at(&self, revision: Option<u32>) -> Vec<&Case> {
-        let held = self
-            .0
-            .iter()
-            .filter(|(_, first)| *first <= revision.unwrap_or(1));
-        held.map(|(case, _)| case).collect()
+    /// Its cases in one revision, sorted by id. A report that names no revision ran the first.
+    pub(crate) fn at(&self, revision: Option<u32>) -> Vec<&CaseRequest> {
+        let revision = revision.unwrap_or(1);
+        let included = self.0.iter().filter(|(_, added)| *added <= revision);
+        included.map(|(case, _)| case).collect()
     }
 }
 
@@ -44,110 +46,119 @@ impl Catalog {
     pub(crate) fn select(&self, selection: &Selection) -> Result<Vec<Case>, SuiteError> {
         let only = Globs::new("--only", &selection.only)?;
         let skip = Globs::new("--skip", &selection.skip)?;
-        let mut all = self.aimed(selection.suite, selection.aim.as_ref())?;
-        let unmatched = |all: &Expanded| only.unmatched(all).or(skip.unmatched(all));
-        if unmatched(&all).is_some() {
-            all = self.aimed(Suite::Exhaustive, selection.aim.as_ref())?;
+        let profile = selection.profile.as_ref();
+
+        // A glob may name cases of a larger suite. That suite is expanded only if one does.
+        let unmatched = |cases: &Expanded| only.unmatched(cases).or(skip.unmatched(cases));
+        let mut cases = self.expand_for(selection.suite, profile)?;
+        if unmatched(&cases).is_some() {
+            cases = self.expand_for(Suite::Exhaustive, profile)?;
         }
-        if let Some(glob) = unmatched(&all) {
-            return Err(SuiteError::Other(no_match(glob, &all)));
+        if let Some(glob) = unmatched(&cases) {
+            return Err(SuiteError::Other(no_match(glob, &cases)));
         }
 
-        let is_needed = |id: &str| selection.aim.is_some() && is_control(id);
-        all.retain(|id, (request, ..)| {
-            (is_needed(id) || !skip.matches(id))
-                && selection.api.is_none_or(|api| api == request.api)
-                && !(selection.no_node_subjects && request.has_node_subject())
+        let is_profile_control = |id: &str| profile.is_some() && is_control(id);
+        cases.retain(|id, case| {
+            (is_profile_control(id) || !skip.matches(id))
+                && selection.api.is_none_or(|api| api == case.object.api())
+                && !(selection.no_node_subjects && case.object.has_node_subject())
         });
-        let is_chosen = |id: &String, suite: Suite| {
-            (suite <= selection.suite || only.ids.contains(id))
+
+        let is_chosen = |id: &String, case: &Definition| {
+            (case.suite <= selection.suite || only.ids.contains(id))
                 && (selection.only.is_empty() || only.matches(id))
         };
-        let is_kubelets =
-            |requester| matches!(requester, Requester::BootstrapToken | Requester::Node);
-        let mut kubelets = all
-            .iter()
-            .filter(|(_, (request, ..))| is_kubelets(request.requester))
-            .peekable();
-        if selection.bootstrap && kubelets.peek().is_none() {
+        if selection.bootstrap && !cases.values().any(is_from_kubelet) {
             let cause =
                 "--bootstrap-group needs the bootstrap/ cases, and the other flags leave them out";
             return Err(SuiteError::Other(cause.to_owned()));
         }
-        let adds_kubelets =
-            selection.bootstrap && !kubelets.any(|(id, (_, suite, _))| is_chosen(id, *suite));
-        let has_any = all.iter().any(|(id, (_, suite, _))| is_chosen(id, *suite));
-        all.retain(|id, (request, suite, _)| {
-            is_chosen(id, *suite)
-                || (has_any && is_needed(id))
-                || (adds_kubelets && is_kubelets(request.requester))
+        let chosen = || cases.iter().filter(|(id, case)| is_chosen(id, case));
+        let adds_kubelets = selection.bootstrap && !chosen().any(|(_, case)| is_from_kubelet(case));
+        let adds_controls = chosen().next().is_some();
+        cases.retain(|id, case| {
+            is_chosen(id, case)
+                || (adds_controls && is_profile_control(id))
+                || (adds_kubelets && is_from_kubelet(case))
         });
-        let cases: Vec<_> = all
-            .into_iter()
-            .map(|(id, (request, ..))| Case { id, request })
-            .collect();
+
         if cases.is_empty() {
             let suite = selection.suite;
             return Err(SuiteError::Other(format!(
                 "the selection is empty: no case of the {suite} suite passes every filter; try a larger --suite or fewer filters"
             )));
         }
+        let cases = cases.into_iter();
+        Ok(cases.map(|(id, case)| case.into_case(id)).collect())
+    }
+
+    /// The cases of `run`, or those of one profile with the name of its signer filled in.
+    fn expand_for(
+        &self,
+        largest: Suite,
+        profile: Option<&ProfileOptions>,
+    ) -> Result<Expanded, SuiteError> {
+        let mut cases = expand(&self.files, largest)?;
+        cases.retain(|id, case| {
+            case.procedure.profile == profile.map(|profile| profile.name)
+                && profile.is_none_or(|profile| profile.real_node == id.starts_with(AS_NODE))
+        });
+        if let Some(name) = profile.and_then(|profile| profile.signer.as_deref()) {
+            let (_, path) = name.split_once('/').unwrap_or_default();
+            for case in cases.values_mut() {
+                if let Some(signer) = &mut case.object.header_mut().signer {
+                    *signer = Arc::new(signer.replace(SIGNER, name).replace(SIGNER_PATH, path));
+                }
+            }
+        }
         Ok(cases)
     }
 
-    /// The cases of `run`, or those of one profile with the signer's name filled in.
-    fn aimed(&self, largest: Suite, aim: Option<&ProfileOptions>) -> Result<Expanded, SuiteError> {
-        let mut all = expand(&self.files, largest)?;
-        all.retain(|id, (request, ..)| {
-            request.profile == aim.map(|aim| aim.name)
-                && aim.is_none_or(|aim| aim.real_node == id.starts_with("approver/as-node/"))
-        });
-        if let Some(name) = aim.and_then(|aim| aim.signer.as_deref()) {
-            let (_, path) = name.split_once('/').unwrap_or_default();
-            for signer in all
-                .values_mut()
-                .flat_map(|(request, ..)| &mut Arc::make_mut(request).signer)
-            {
-                *signer = signer.replace(SIGNER, name).replace(SIGNER_PATH, path);
-            }
-        }
-        Ok(all)
-    }
-
-    /// The standard suite, in all its revisions.
+    /// The standard suite of `run`, in all its revisions.
     pub(crate) fn standard(&self) -> Result<Standard, SuiteError> {
         self.standard_for(None)
     }
 
-    /// The same, or what a whole run of one profile has.
+    /// The standard suite of one profile, or of `run`, in all its revisions.
     pub(crate) fn standard_for(
         &self,
-        aim: Option<&ProfileOptions>,
+        profile: Option<&ProfileOptions>,
     ) -> Result<Standard, SuiteError> {
-        let all = self.aimed(Suite::Standard, aim)?.into_iter();
-        let held = all.filter(|(_, (_, suite, _))| *suite <= Suite::Standard);
-        Ok(Standard(
-            held.map(|(id, (request, _, first))| (Case { id, request }, first))
-                .collect(),
-        ))
+        let mut standard = Vec::new();
+        for (id, case) in self.expand_for(Suite::Standard, profile)? {
+            if case.suite <= Suite::Standard {
+                let revision = case.revision;
+                standard.push((CaseRequest::from(&case.into_case(id)), revision));
+            }
+        }
+        Ok(Standard(standard))
     }
 
     /// The cases that purposes name, sorted by id.
-    pub(crate) fn candidates(&self) -> Result<&[Case], SuiteError> {
+    pub(crate) fn candidates(&self) -> Result<&[CaseRequest], SuiteError> {
         if let Some(known) = self.candidates.get() {
             return Ok(known);
         }
-        let all = self.purposes.iter().flat_map(|purpose| &purpose.candidates);
-        let only = all.map(|candidate| candidate.id().to_owned()).collect();
+        let named = self.purposes.iter().flat_map(|purpose| &purpose.candidates);
         let cases = self.select(&Selection {
-            only,
+            only: named.map(|candidate| candidate.id().to_owned()).collect(),
             ..Selection::default()
         })?;
-        Ok(self.candidates.get_or_init(|| cases))
+        let requests = || cases.iter().map(CaseRequest::from).collect();
+        Ok(self.candidates.get_or_init(requests))
     }
 }
 
-/// Globs, with those that are whole ids kept apart, since there may be thousands.
+/// Whether the case is a kubelet's joining or renewing.
+fn is_from_kubelet(case: &Definition) -> bool {
+    matches!(
+        case.procedure.requester,
+        Requester::BootstrapToken | Requester::Node
+    )
+}
+
+/// The globs of one flag. Whole ids are kept in a set, because there may be thousands of them.
 struct Globs {
     ids: BTreeSet<String>,
     patterns: Vec<GlobMatcher>,
@@ -179,42 +190,42 @@ impl Globs {
         self.ids.contains(id) || self.patterns.iter().any(|glob| glob.is_match(id))
     }
 
-    fn unmatched(&self, all: &Expanded) -> Option<&str> {
+    fn unmatched(&self, cases: &Expanded) -> Option<&str> {
         let id = self
             .ids
             .iter()
-            .find(|id| !all.contains_key(*id))
+            .find(|id| !cases.contains_key(*id))
             .map(String::as_str);
-        let is_unmatched = |glob: &&GlobMatcher| !all.keys().any(|id| glob.is_match(id));
+        let is_unmatched = |glob: &&GlobMatcher| !cases.keys().any(|id| glob.is_match(id));
         id.or_else(|| Some(self.patterns.iter().find(is_unmatched)?.glob().glob()))
     }
 }
 
-/// Suggests the glob with each segment replaced by the nearest one that exists in its place.
-fn no_match(glob: &str, all: &Expanded) -> String {
-    let mut ids: Vec<Vec<&str>> = all.keys().map(|id| id.split('/').collect()).collect();
-    let mut mended = Vec::new();
-    for (place, given) in glob.trim_end_matches('/').split('/').enumerate() {
+/// Suggests the glob with each segment replaced by the nearest one that exists at that position.
+fn no_match(glob: &str, cases: &Expanded) -> String {
+    let mut ids: Vec<Vec<&str>> = cases.keys().map(|id| id.split('/').collect()).collect();
+    let mut suggestion = Vec::new();
+    for (index, given) in glob.trim_end_matches('/').split('/').enumerate() {
         if given.contains("**") {
             break;
         }
-        let mut here: Vec<&str> = ids.iter().filter_map(|id| id.get(place).copied()).collect();
+        let mut here: Vec<&str> = ids.iter().filter_map(|id| id.get(index).copied()).collect();
         here.dedup();
         if given.contains('*') && !here.is_empty() {
-            mended.push("*");
+            suggestion.push("*");
         } else if let Some(nearest) = words::nearest(given, here) {
-            ids.retain(|id| id.get(place) == Some(&nearest));
-            mended.push(nearest);
+            ids.retain(|id| id.get(index) == Some(&nearest));
+            suggestion.push(nearest);
         }
     }
-    if ids.iter().all(|id| id.len() > mended.len()) {
-        mended.push("**");
+    if ids.iter().all(|id| id.len() > suggestion.len()) {
+        suggestion.push("**");
     }
-    match mended.as_slice() {
+    match suggestion.as_slice() {
         ["**"] => format!("no case matches `{glob}`; `csrprobe plan` lists the ids"),
         _ => format!(
             "no case matches `{glob}`; the nearest is `{}`",
-            mended.join("/")
+            suggestion.join("/")
         ),
     }
 }

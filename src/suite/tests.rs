@@ -1,4 +1,4 @@
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -6,7 +6,7 @@ use proptest::sample::Index;
 use super::file::CaseFile;
 use super::*;
 use crate::model::arbitrary::seeded;
-use crate::model::{Case, USAGES, is_id};
+use crate::model::{Case, CaseRequest, Object, Profile, ProfileOptions, Request, USAGES, is_id};
 
 static STANDARD: LazyLock<Vec<Case>> = LazyLock::new(|| suite(Suite::Standard));
 
@@ -42,7 +42,8 @@ fn a_new_revision_leaves_the_earlier_ones_as_they_were() {
         1617,
         "a new case needs a new revision"
     );
-    assert_eq!(standard.at(Some(98)), Vec::from_iter(&*STANDARD));
+    let released: Vec<_> = STANDARD.iter().map(CaseRequest::from).collect();
+    assert_eq!(standard.at(Some(98)), Vec::from_iter(&released));
     assert_eq!(
         standard.at(Some(catalog.revision())).len(),
         STANDARD.len() + 2 * 11 * 10
@@ -81,9 +82,10 @@ fn each_suite_holds_the_smaller_ones() {
             .count(),
         2 * 7 * 11 * 10
     );
-    let holds = |all: &[Case], case: &Case| {
-        all.binary_search_by(|own| own.id.cmp(&case.id))
-            .is_ok_and(|at| all[at] == *case)
+    let holds = |suite: &[Case], case: &Case| {
+        suite
+            .binary_search_by(|other| other.id.cmp(&case.id))
+            .is_ok_and(|index| suite[index] == *case)
     };
     assert!(quick.iter().all(|case| holds(&STANDARD, case)));
     assert!(STANDARD.iter().all(|case| holds(&exhaustive, case)));
@@ -99,7 +101,7 @@ fn each_suite_holds_the_smaller_ones() {
 
 #[test]
 fn built_in_names_are_never_real_ones() {
-    for Case { id, request } in suite(Suite::Exhaustive) {
+    for Case { id, request, .. } in suite(Suite::Exhaustive) {
         assert!(request.is_harmless() || id.ends_with("/masters"), "{id}");
         let hosts = request.sans.iter().filter(|san| !san.starts_with("ip:"));
         assert!(
@@ -107,6 +109,37 @@ fn built_in_names_are_never_real_ones() {
             "{id}"
         );
     }
+}
+
+#[test]
+fn a_case_can_be_rebuilt_from_its_flat_request() {
+    let mut cases = suite(Suite::Exhaustive);
+    for name in [Profile::Signer, Profile::Pods, Profile::Approver] {
+        let selection = Selection {
+            suite: Suite::Exhaustive,
+            profile: Some(ProfileOptions::new(name, Some("a.b/c".into()))),
+            ..Selection::default()
+        };
+        cases.extend(Catalog::built_in().select(&selection).unwrap());
+    }
+    for case in cases {
+        let request = Request::clone(&case.request);
+        assert_eq!(Case::from_request(case.id.clone(), request), case);
+    }
+}
+
+#[test]
+fn the_cases_of_a_matrix_share_their_subjects_and_usages() {
+    let cases = with("", "matrix/*/*/client/user").unwrap();
+    let [Object::Csr(first), Object::Csr(last)] =
+        [0, cases.len() - 1].map(|index| cases[index].object())
+    else {
+        panic!("a matrix holds CertificateSigningRequests");
+    };
+    assert_ne!(first.header, last.header);
+    assert!(Arc::ptr_eq(&first.subject, &last.subject));
+    let usages = [first, last].map(|csr| csr.usages.as_ref().unwrap());
+    assert!(Arc::ptr_eq(usages[0], usages[1]));
 }
 
 #[test]
@@ -214,8 +247,8 @@ proptest! {
         let segments = STANDARD[case.index(STANDARD.len())].id.split('/');
         let glob: Vec<_> = segments.zip(stars).map(|(name, star)| if star { "*" } else { name }).collect();
         let fits = |case: &&Case| {
-            let own: Vec<_> = case.id.split('/').collect();
-            own.len() == glob.len() && std::iter::zip(own, &glob).all(|(own, part)| *part == "*" || own == *part)
+            let names: Vec<_> = case.id.split('/').collect();
+            names.len() == glob.len() && std::iter::zip(names, &glob).all(|(name, part)| *part == "*" || name == *part)
         };
         let selected = Catalog::built_in().select(&Selection { only: vec![glob.join("/")], ..Selection::default() }).unwrap();
         prop_assert_eq!(selected, STANDARD.iter().filter(fits).cloned().collect::<Vec<_>>());

@@ -13,7 +13,7 @@ use crate::cluster::watch::WatchEvent;
 use crate::cluster::{Client, leftover};
 
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct CreatedObjects {
     entries: Mutex<BTreeMap<String, Entry>>,
     names_given: AtomicUsize,
 }
@@ -24,33 +24,36 @@ struct Entry {
     watched: watch::Sender<Option<WatchEvent>>,
 }
 
-impl Ledger {
-    /// A name that no other object of this run has, whose number has at least `digits`.
-    pub(super) fn name(&self, prefix: &str, run: &str, digits: usize) -> String {
+impl CreatedObjects {
+    /// A name that no other object of this run has, such as `csrprobe-b7x2kq4m-007` for three `digits`.
+    pub(super) fn new_name(&self, prefix: &str, run: &str, digits: usize) -> String {
         let number = self.names_given.fetch_add(1, Ordering::Relaxed) + 1;
         format!("{prefix}{run}-{number:0digits$}")
     }
 
-    /// Enters an object before it is sent, and subscribes to its watch events.
-    pub(super) fn open(&self, object: &Object) -> watch::Receiver<Option<WatchEvent>> {
+    /// Records an object before it is sent, since the reply may be lost, and subscribes to its
+    /// watch events.
+    pub(super) fn expect(&self, object: &Object) -> watch::Receiver<Option<WatchEvent>> {
         let (name, (watched, receiver)) = (object.name().to_owned(), watch::channel(None));
         let object = object.reference();
         self.entries().insert(name, Entry { object, watched });
         receiver
     }
 
-    pub(super) fn created(&self, name: &str, object: &Object) {
+    /// Records the UID that the server gave an object.
+    pub(super) fn confirm(&self, name: &str, object: &Object) {
         if let Some(entry) = self.entries().get_mut(name) {
             entry.object = object.reference();
         }
     }
 
-    /// Strikes out an object that is gone or was never stored.
-    pub(super) fn close(&self, name: &str) {
+    /// Forgets an object that is gone or was never stored.
+    pub(super) fn forget(&self, name: &str) {
         self.entries().remove(name);
     }
 
-    /// Passes on an event of one of our requests. A stale event never undoes a newer.
+    /// Passes a watch event on to the request that it is about. A restarted watch may repeat old
+    /// events, so an event never replaces one with a later state.
     pub(super) fn pass_on(&self, mut event: WatchEvent) {
         let (entries, seen) = (self.entries(), &event.request.object);
         let is_same = |entry: &&Entry| entry.object.uid().is_none_or(|uid| seen.uid() == Some(uid));
@@ -68,17 +71,19 @@ impl Ledger {
         });
     }
 
-    /// Deletes all that is left, and says what may still be there.
-    pub(super) async fn sweep(&self, client: &Client, run: &str) -> Remaining {
-        let (mut stored, mut unsure, mut unlisted) = (Vec::new(), BTreeMap::<_, Vec<_>>::new(), 0);
+    /// Deletes all that is left, and says what may still be there. An object whose create got no
+    /// reply has no UID, so it is looked for by the run's label and its name.
+    pub(super) async fn delete_all(&self, client: &Client, run: &str) -> Remaining {
+        let (mut stored, mut unconfirmed, mut unlisted) =
+            (Vec::new(), BTreeMap::<_, Vec<_>>::new(), 0);
         let entries = std::mem::take(&mut *self.entries());
         for (name, Entry { object, .. }) in entries {
             match object.uid() {
                 Some(_) => stored.push(object),
-                None => unsure.entry(object.collection).or_default().push(name),
+                None => unconfirmed.entry(object.collection).or_default().push(name),
             }
         }
-        for (collection, names) in unsure {
+        for (collection, names) in unconfirmed {
             let is_named = |object: &Object| names.iter().any(|name| name == object.name());
             match collection.list_ours(client, Some(run)).await {
                 Ok((found, _)) => stored.extend(found.into_iter().filter(is_named)),
