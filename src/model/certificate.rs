@@ -11,8 +11,8 @@ use super::is_default;
 /// An issued certificate, compared with its request.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct CertificateFacts {
-    /// From notBefore to notAfter; a profile counts five minutes of backdating at most. Null if the
-    /// certificate could not be read.
+    /// The time from notBefore to notAfter. For a signer under test, at most five minutes of
+    /// backdating are counted. Null if the certificate could not be read.
     pub(crate) lifetime_seconds: Option<i64>,
     /// Where the certificate is not what was asked for.
     pub(crate) mismatches: Vec<Mismatch>,
@@ -40,7 +40,8 @@ impl CertificateFacts {
         self.chains_to.get(&bundle).copied().flatten()
     }
 
-    /// The mismatches but for those of lifetime, which is judged as a range, and for dropped usages.
+    /// The mismatches that a rule's `mismatches` is compared with. The lifetime is judged as a range
+    /// instead, and a signer is free to drop usages.
     pub(crate) fn content_mismatches(&self) -> Vec<Mismatch> {
         let mut kinds = self.mismatches.clone();
         kinds.retain(|kind| {
@@ -74,8 +75,9 @@ pub(crate) enum Mismatch {
     Expired,
     /// Its notBefore was still to come, by the API server's clock.
     NotYetValid,
-    /// A profile tells this and the next apart, in place of `usages`.
+    /// It has a usage that was not asked for. Only for a signer under test, in place of `usages`.
     UsagesAdded,
+    /// It lacks a usage that was asked for. Only for a signer under test, in place of `usages`.
     UsagesDropped,
     /// It has the unknown extension that was asked for.
     ExtensionCopied,
@@ -119,7 +121,7 @@ impl Bundle {
     }
 }
 
-/// Whether a bundle could be had.
+/// Whether a bundle could be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum BundleState {

@@ -52,7 +52,7 @@ impl Outcome {
         !matches!(self, Self::Skipped | Self::Error)
     }
 
-    /// Whether a request was sent, and the API server had its say.
+    /// Whether a request was sent, and the API server accepted or refused it.
     pub(crate) fn was_answered(self) -> bool {
         self.is_tested() && self != Self::Unavailable
     }

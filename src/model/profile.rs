@@ -27,7 +27,7 @@ pub(crate) struct ProfileOptions {
     /// The signer under test.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) signer: Option<String>,
-    /// The bundle `signer` is a file of the user's, and not the signer's ClusterTrustBundles.
+    /// The signer's CA came from `--ca`, and not from its ClusterTrustBundles.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) ca_file: bool,
     /// The keys of the annotations on every request.
@@ -54,7 +54,7 @@ pub(crate) enum Lie {
     Sans,
     /// Another node's common name.
     CommonName,
-    /// The requester is no node.
+    /// The requester is not a node.
     Requester,
     /// No Node has the requester's name.
     Node,

@@ -24,7 +24,7 @@ use strum::{Display, EnumString, VariantArray};
 pub(crate) enum Api {
     V1,
     V1beta1,
-    /// It never had CertificateSigningRequests.
+    /// Only PodCertificateRequests and ClusterTrustBundles have this version.
     #[strum(disabled)]
     V1alpha1,
 }
@@ -34,7 +34,7 @@ impl Api {
     pub(crate) const ALL: [Self; 3] = [Self::V1, Self::V1beta1, Self::V1alpha1];
 }
 
-/// The versions of CertificateSigningRequest, which are also those that parse.
+/// The versions that have CertificateSigningRequests. Only these can be given to `--api`.
 impl VariantArray for Api {
     const VARIANTS: &[Self] = &[Self::V1, Self::V1beta1];
 }
@@ -100,7 +100,7 @@ pub(crate) enum Defect {
     NotBase64,
     Empty,
     NotPkcs10,
-    /// A bundle holds a certificate that is no CA's.
+    /// A bundle holds a certificate that is not a CA.
     NotCa,
     /// A bundle holds one certificate twice.
     Duplicate,
@@ -121,7 +121,7 @@ pub(crate) enum Approval {
     Leave,
 }
 
-/// Who files the request.
+/// Who creates the request.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display,
 )]

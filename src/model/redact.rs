@@ -1,4 +1,4 @@
-//! Makes a server's words safe to print and to publish, and alike from run to run.
+//! Makes a server's words safe to print and to publish, and the same from run to run.
 
 use std::collections::HashSet;
 use std::net::IpAddr;
@@ -10,10 +10,11 @@ use super::{RUN, is_documentation, words};
 
 const LONGEST_MESSAGE: usize = 600;
 const LONGEST_NAME: usize = 200;
-/// Any piece of a secret this long goes too, since an echo may be escaped or cut short.
+/// Any piece of a secret that is this long is removed too, because a server that echoes the secret
+/// may escape it or cut it short.
 const PIECE: usize = 16;
 
-/// What is private whoever's it is, and what stands in for it.
+/// Patterns of text that is private in any cluster, each with its placeholder.
 static PRIVATE: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     [
         (
@@ -34,9 +35,11 @@ static PRIVATE: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
     .into()
 });
 
-/// Dotted numbers with a port, and words joined by colons: whole, lest a part pass for an address.
+/// Numbers joined by dots, with a port if one follows. The whole sequence is matched, so that a part
+/// of a longer one is not mistaken for an address.
 static DOTTED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(\d+(?:\.\d+){3})((?:\.\d+)*)(:\d+)?").expect("a valid pattern"));
+/// Words joined by colons, matched whole for the same reason.
 static COLONS: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[0-9A-Za-z]*(?::[0-9A-Za-z]*){2,}").expect("a valid pattern"));
 
@@ -46,7 +49,8 @@ static PUBLIC: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("a valid pattern")
 });
 
-/// The authorizer names the caller, in a spelling of its own, also when nothing else would.
+/// How the authorizer names the caller. It escapes the name, and the run may not know the name at
+/// all, so the known names do not cover this.
 static CALLER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"User "(?:[^"\\]|\\.)*""#).expect("a valid pattern"));
 
@@ -54,14 +58,16 @@ static CALLER: LazyLock<Regex> =
 #[derive(Default)]
 pub(crate) struct Redactor {
     run: String,
-    /// The secrets that are shorter than a piece, and every piece of the others.
+    /// The secrets that are shorter than a piece.
     short: Vec<String>,
+    /// Every piece of the other secrets.
     pieces: HashSet<[u8; PIECE]>,
     names: Vec<(String, &'static str)>,
 }
 
 impl Redactor {
-    /// `secrets` go wherever they stand; `names` only as whole words.
+    /// `secrets` are removed wherever they stand. `names` are replaced by their placeholders, and
+    /// only as whole words.
     pub(crate) fn new(
         run: &str,
         secrets: Vec<String>,
@@ -84,6 +90,7 @@ impl Redactor {
         }
     }
 
+    /// A server's message, made safe to publish.
     pub(crate) fn text(&self, text: &str) -> String {
         let mut text = self.without_secrets(text);
         for (pattern, replacement) in PRIVATE.iter() {
@@ -106,11 +113,11 @@ impl Redactor {
         words::excerpt(&self.without_secrets(name), LONGEST_NAME)
     }
 
-    /// For the user's own terminal, where addresses and names help.
+    /// Removes only the secrets. This is for the user's own terminal, where addresses and names help.
     pub(crate) fn without_secrets(&self, text: &str) -> String {
         let (mut kept, mut secret_until) = (String::new(), 0);
-        for (at, character) in text.char_indices() {
-            let rest = &text.as_bytes()[at..];
+        for (offset, character) in text.char_indices() {
+            let rest = &text.as_bytes()[offset..];
             let piece = rest
                 .first_chunk()
                 .filter(|piece| self.pieces.contains(*piece));
@@ -121,10 +128,14 @@ impl Redactor {
             };
             match piece.map(|_| PIECE).or_else(|| whole().map(String::len)) {
                 Some(length) => {
-                    kept.push_str(if at >= secret_until { "{secret}" } else { "" });
-                    secret_until = secret_until.max(at + length);
+                    kept.push_str(if offset >= secret_until {
+                        "{secret}"
+                    } else {
+                        ""
+                    });
+                    secret_until = secret_until.max(offset + length);
                 }
-                None if at >= secret_until => kept.push(character),
+                None if offset >= secret_until => kept.push(character),
                 None => {}
             }
         }
@@ -137,74 +148,92 @@ impl Redactor {
     }
 }
 
+/// Replaces every IP address except those for documentation, which the cases use.
 fn without_addresses(text: &str) -> String {
-    let is_private = |text: &str| {
-        let address = text.parse::<IpAddr>();
-        address.is_ok_and(|address| !is_documentation(address) && text != "::")
-    };
-    let dotted = |found: &Captures| {
-        // X.509's shortest object identifiers have four numbers, as an address has.
-        let arcs: &[_] = match &found[2] {
-            "" => &["2.5.4.", "2.5.29.", "1.3.101."],
-            _ => &["0.", "1.", "2."],
-        };
-        let is_oid = found.get(3).is_none() && arcs.iter().any(|arc| found[1].starts_with(arc));
-        match !is_oid && is_private(&found[1]) {
-            true => "{address}".to_owned(),
-            false => found[0].to_owned(),
-        }
-    };
-    // A single colon may join an address to the words around it.
-    let colons = |found: &Captures| {
-        let all = &found[0];
-        let single =
-            |(at, _): &(usize, _)| !all[..*at].ends_with(':') && !all[at + 1..].starts_with(':');
-        let cuts = || all.match_indices(':').filter(single).map(|(at, _)| at);
-        for start in [0].into_iter().chain(cuts().take(3).map(|at| at + 1)) {
-            for end in [all.len()].into_iter().chain(cuts().rev().take(3)) {
-                if all.get(start..end).is_some_and(is_private) {
-                    return format!("{}{{address}}{}", &all[..start], &all[end..]);
-                }
-                if all
-                    .get(start..end)
-                    .is_some_and(|own| own.parse::<IpAddr>().is_ok())
-                {
-                    return all.to_owned();
-                }
-            }
-        }
-        all.to_owned()
-    };
-    COLONS
-        .replace_all(&DOTTED.replace_all(text, dotted), colons)
-        .into_owned()
+    let text = DOTTED.replace_all(text, without_ipv4);
+    let without_ipv6 = |found: &Captures| without_ipv6(&found[0]);
+    COLONS.replace_all(&text, without_ipv6).into_owned()
 }
 
-/// A run's made-up nodes keep their names.
+fn without_ipv4(found: &Captures) -> String {
+    let (first_four, further_numbers, port) = (&found[1], &found[2], found.get(3));
+    // An X.509 object identifier looks like an address. Only three families have just four numbers.
+    let oid_prefixes = if further_numbers.is_empty() {
+        ["2.5.4.", "2.5.29.", "1.3.101."]
+    } else {
+        ["0.", "1.", "2."]
+    };
+    let is_oid = port.is_none()
+        && oid_prefixes
+            .iter()
+            .any(|prefix| first_four.starts_with(prefix));
+    if !is_oid && is_private_address(first_four) {
+        "{address}".to_owned()
+    } else {
+        found[0].to_owned()
+    }
+}
+
+/// `joined` is words joined by colons. An address in it may have a label before it or a port after
+/// it, as in `addr:fd00::1`. So up to three words are cut off at either end, at single colons, and
+/// the first remainder that parses is the address.
+fn without_ipv6(joined: &str) -> String {
+    let is_single =
+        |&colon: &usize| !joined[..colon].ends_with(':') && !joined[colon + 1..].starts_with(':');
+    let colons = joined.match_indices(':').map(|(colon, _)| colon);
+    let cuts: Vec<_> = colons.filter(is_single).collect();
+    let starts = cuts.iter().take(3).map(|colon| colon + 1);
+    for start in [0].into_iter().chain(starts) {
+        let ends = cuts.iter().rev().take(3).copied();
+        for end in [joined.len()].into_iter().chain(ends) {
+            let candidate = joined.get(start..end).unwrap_or_default();
+            if is_private_address(candidate) {
+                return format!("{}{{address}}{}", &joined[..start], &joined[end..]);
+            }
+            if candidate.parse::<IpAddr>().is_ok() {
+                return joined.to_owned();
+            }
+        }
+    }
+    joined.to_owned()
+}
+
+fn is_private_address(text: &str) -> bool {
+    let address = text.parse::<IpAddr>();
+    address.is_ok_and(|address| !is_documentation(address) && text != "::")
+}
+
+/// Replaces the user in an authorizer's message, unless it is one of the run's made-up nodes.
 fn without_caller(text: &str) -> String {
-    let replace = |found: &Captures| match found[0].starts_with("User \"system:node:csrprobe-") {
-        true => found[0].to_owned(),
-        false => r#"User "{user}""#.to_owned(),
+    let replace = |found: &Captures| {
+        if found[0].starts_with("User \"system:node:csrprobe-") {
+            found[0].to_owned()
+        } else {
+            r#"User "{user}""#.to_owned()
+        }
     };
     CALLER.replace_all(text, replace).into_owned()
 }
 
-/// Object names end in `<run>-<number>`, and the number depends on timing.
+/// Replaces the run id by `{run}`. In an object's name the id is followed by `-<number>`, which is
+/// dropped too, because the number depends on timing.
 fn without_run(text: &str, run: &str) -> String {
+    let is_digit = |character: char| character.is_ascii_digit();
     let mut pieces = text.split(run);
-    let first = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(first, |done, piece| {
-        let numbered = piece
-            .strip_prefix('-')
-            .filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-        done + RUN
-            + numbered.map_or(piece, |rest| {
-                rest.trim_start_matches(|c: char| c.is_ascii_digit())
-            })
-    })
+    let mut replaced = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        replaced += RUN;
+        replaced += match piece.strip_prefix('-') {
+            Some(numbered) if numbered.starts_with(is_digit) => {
+                numbered.trim_start_matches(is_digit)
+            }
+            _ => piece,
+        };
+    }
+    replaced
 }
 
-/// Wherever `word` stands, in any case, unless it is part of a longer word or of a public name.
+/// Replaces `word` in upper or lower case, unless it is part of a longer word or of a public name.
 fn replace_word(text: &str, word: &str, replacement: &str) -> String {
     let mut public = PUBLIC.find_iter(text).peekable();
     let (mut done, mut from) = (String::new(), 0);
@@ -238,7 +267,7 @@ mod tests {
     }
 
     #[test]
-    fn private_words_go() {
+    fn private_words_are_replaced() {
         assert_eq!(
             redact(r#"User "alice" sent hunter2"#),
             r#"User "{user}" sent {secret}"#
@@ -255,7 +284,7 @@ mod tests {
     }
 
     #[test]
-    fn a_name_goes_whatever_it_is_joined_to() {
+    fn a_name_is_replaced_whatever_it_is_joined_to() {
         for text in [
             "alice-dev",
             "team_alice",
@@ -271,7 +300,7 @@ mod tests {
     }
 
     #[test]
-    fn an_address_goes_whatever_it_is_joined_to() {
+    fn an_address_is_replaced_whatever_it_is_joined_to() {
         for (text, kept) in [
             ("dial fd00::1: refused", "dial {address}: refused"),
             (
@@ -289,7 +318,7 @@ mod tests {
     }
 
     #[test]
-    fn a_caller_goes_in_any_spelling() {
+    fn a_caller_is_replaced_in_any_spelling() {
         assert_eq!(
             redact(r#"User "a\"b &lt;c&gt;" cannot"#),
             r#"User "{user}" cannot"#
@@ -297,7 +326,7 @@ mod tests {
     }
 
     #[test]
-    fn a_secret_goes_though_it_is_escaped_or_cut() {
+    fn a_secret_is_replaced_though_it_is_escaped_or_cut() {
         let secret = "0123456789abcdefghij+ABCDEFGHIJKLMNOPQRSTé";
         let redactor = Redactor::new("", vec![secret.into()], Vec::new());
         for (echo, kept) in [

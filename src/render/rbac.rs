@@ -11,83 +11,62 @@ const WARNING: &str = "\
 # For kubernetes.io/kube-apiserver-client, that is as good as cluster-admin.
 ";
 
+/// What the permissions of one rule have in common: API group, resource, and names of objects.
+type Scope<'a> = (&'a str, &'a str, Vec<&'a str>);
+
+/// The YAML is written by hand so that it reads like a hand-written role: with the warning on top,
+/// and short lists on one line. Texts that are not constants are written as JSON strings, which are
+/// valid YAML whatever they hold.
 pub(crate) fn roles(permissions: &BTreeSet<Permission>) -> String {
-    let namespaces: BTreeSet<_> = permissions
+    let mut by_namespace = BTreeMap::<_, Vec<_>>::new();
+    for permission in permissions {
+        let in_namespace = by_namespace.entry(permission.namespace).or_default();
+        in_namespace.push(permission);
+    }
+    let documents: Vec<_> = by_namespace
         .iter()
-        .map(|permission| permission.namespace)
+        .map(|(namespace, permissions)| role(*namespace, permissions))
         .collect();
-    let role = |namespace: Option<&str>| {
-        let kind = if namespace.is_some() {
-            "Role"
-        } else {
-            "ClusterRole"
-        };
-        let place = namespace
-            .map(|namespace| format!("  namespace: {namespace}\n"))
-            .unwrap_or_default();
-        let rules = rules(
-            permissions
-                .iter()
-                .filter(|permission| permission.namespace == namespace),
-        );
-        format!(
-            "apiVersion: rbac.authorization.k8s.io/v1\nkind: {kind}\nmetadata:\n  name: csrprobe\n{place}rules:\n{rules}"
-        )
-    };
-    let warning = if permissions
-        .iter()
-        .any(|permission| permission.verb == "approve")
-    {
-        WARNING
-    } else {
-        ""
-    };
-    warning.to_owned()
-        + &namespaces
-            .into_iter()
-            .map(role)
-            .collect::<Vec<_>>()
-            .join("---\n")
+    let may_approve = permissions.iter().any(|right| right.verb == "approve");
+    let warning = if may_approve { WARNING } else { "" };
+    format!("{warning}{}", documents.join("---\n"))
 }
 
-/// Values are written as JSON, which YAML reads as it is.
-fn rules<'a>(permissions: impl Iterator<Item = &'a Permission>) -> String {
-    let mut names = BTreeMap::<_, Vec<&str>>::new();
-    for Permission {
-        group,
-        resource,
-        verb,
-        name,
-        ..
-    } in permissions
-    {
-        names
-            .entry((*group, *resource, *verb))
-            .or_default()
-            .extend(name.as_deref());
+fn role(namespace: Option<&str>, permissions: &[&Permission]) -> String {
+    let kind = namespace.map_or("ClusterRole", |_| "Role");
+    let mut yaml = format!(
+        "apiVersion: rbac.authorization.k8s.io/v1\nkind: {kind}\nmetadata:\n  name: csrprobe\n"
+    );
+    if let Some(namespace) = namespace {
+        yaml += &format!("  namespace: {namespace}\n");
     }
-    let mut verbs = BTreeMap::<_, Vec<&str>>::new();
-    for ((group, resource, verb), names) in names {
-        verbs
-            .entry((group, resource, names))
-            .or_default()
-            .push(verb);
+    yaml += "rules:\n";
+    for ((group, resource, names), verbs) in rules(permissions) {
+        yaml += &format!("  - apiGroups: [{}]\n", json!(group));
+        yaml += &format!("    resources: [{resource}]\n");
+        yaml += &format!("    verbs: [{}]\n", verbs.join(", "));
+        if !names.is_empty() {
+            yaml += "    resourceNames:\n";
+        }
+        for name in names {
+            yaml += &format!("      - {}\n", json!(name));
+        }
     }
-    let rule = |((group, resource, names), verbs): ((&str, &str, Vec<&str>), Vec<&str>)| {
-        let listed: String = names
-            .iter()
-            .map(|name| format!("      - {}\n", json!(name)))
-            .collect();
-        let names = if names.is_empty() {
-            listed
-        } else {
-            format!("    resourceNames:\n{listed}")
-        };
-        format!(
-            "  - apiGroups: [{}]\n    resources: [{resource}]\n    verbs: [{}]\n{names}",
-            json!(group),
-            verbs.join(", ")
-        )
-    };
-    verbs.into_iter().map(rule).collect()
+    yaml
+}
+
+/// Joins permissions into rules: first the names that share a verb, then the verbs that share names.
+fn rules<'a>(permissions: &[&'a Permission]) -> BTreeMap<Scope<'a>, Vec<&'a str>> {
+    let mut names_by_verb = BTreeMap::<_, Vec<&str>>::new();
+    for permission in permissions {
+        let key = (permission.group, permission.resource, permission.verb);
+        let names = names_by_verb.entry(key).or_default();
+        names.extend(permission.name.as_deref());
+    }
+    let mut rules = BTreeMap::<Scope, Vec<&str>>::new();
+    for ((group, resource, verb), names) in names_by_verb {
+        let verbs = rules.entry((group, resource, names)).or_default();
+        verbs.push(verb);
+    }
+    rules
 }

@@ -10,15 +10,14 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use crate::model::Evidence;
 pub(crate) use crate::model::Redactor;
 pub(crate) use origin::{Origin, OriginKind, ReproducedBy};
 pub(crate) use step::{Step, StepId};
 pub(crate) use store::LARGEST;
 
 use crate::model::{
-    Approval, Binding, Bundle, BundleState, CaseRequest, CertificateFacts, ControllerRights, Login,
-    LoginFailure, Minor, Outcome, ProfileOptions, Request, is_default,
+    Approval, Binding, Bundle, BundleState, CaseRequest, CertificateFacts, ControllerRights,
+    Evidence, Login, LoginFailure, Minor, Outcome, ProfileOptions, Request, is_default,
 };
 
 /// The newest format that this release writes and reads.
@@ -68,7 +67,7 @@ impl Report {
                 .all(|result| result.outcome != Outcome::Error)
     }
 
-    /// Cleans every piece of foreign text that a run has added.
+    /// Removes what is private from every text that came from the cluster.
     pub(crate) fn redact(&mut self, redactor: &Redactor) {
         for result in &mut self.results {
             result.stored_signer = result.stored_signer.take().map(|name| redactor.name(&name));
@@ -83,7 +82,7 @@ impl Report {
                 .chain(&mut result.events)
                 .chain(details);
             for text in texts.filter(|text| !text.is_empty()) {
-                // Into its own buffer, so that a large report does not need new room for each.
+                // Reusing the buffer keeps the memory of a large report from fragmenting.
                 redactor.text(text).clone_into(text);
             }
         }
@@ -144,7 +143,8 @@ pub(crate) struct ClusterFacts {
     /// Nodes were seen to join by bootstrap token, or the user said that they do.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) token_bootstrap: bool,
-    /// Asked only where nothing signed or approved, and only if we may ask.
+    /// The rights of kube-controller-manager. They are reviewed only if nothing was signed or a
+    /// kubelet's request stayed pending, and only if the run may ask.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) controller_manager: Option<ControllerRights>,
 }
@@ -164,7 +164,7 @@ pub(crate) struct RunFacts {
     pub(crate) started: String,
     /// False if the run was interrupted or lost its cluster.
     pub(crate) complete: bool,
-    /// What `signer` or `approver` was aimed at. Absent for `run`.
+    /// What `signer` or `approver` tested. Absent for `run`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) profile: Option<ProfileOptions>,
     /// The revision of the built-in cases that it ran. A report without one ran revision 1.
@@ -193,7 +193,7 @@ pub(crate) struct CaseResult {
     pub(crate) id: String,
     pub(crate) request: Arc<Request>,
     pub(crate) outcome: Outcome,
-    /// The server's own words; ours for `skipped` and `error`.
+    /// The server's message. For `skipped` and `error` it is csrprobe's.
     #[serde(default)]
     pub(crate) message: String,
     /// The reason of the Failed or Denied condition.
@@ -226,7 +226,11 @@ pub(crate) struct CaseResult {
 }
 
 impl CaseResult {
-    pub(crate) fn new(case: impl Into<CaseRequest>, outcome: Outcome, message: impl Into<String>) -> Self {
+    pub(crate) fn new(
+        case: impl Into<CaseRequest>,
+        outcome: Outcome,
+        message: impl Into<String>,
+    ) -> Self {
         let CaseRequest { id, request } = case.into();
         Self {
             id,
@@ -253,7 +257,7 @@ impl CaseResult {
             .unwrap_or(self.request.signer())
     }
 
-    /// Whether access reviews stood in for it.
+    /// Whether access reviews were made in place of sending it.
     pub(crate) fn was_reviewed(&self) -> bool {
         self.steps
             .iter()

@@ -13,12 +13,12 @@ pub(crate) struct Origin {
     pub(crate) name: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) deviations: Vec<String>,
-    /// The flag that gives this cluster again, from its distribution and version alone.
+    /// The flag that starts such a cluster again, given only its distribution and version.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) reproduced_by: Option<ReproducedBy>,
 }
 
-/// How the programs were had.
+/// Where the programs came from.
 #[derive(
     Clone,
     Copy,

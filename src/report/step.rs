@@ -9,7 +9,7 @@ use strum::{Display, VariantArray};
 pub(crate) struct Step {
     #[serde(default)]
     pub(crate) id: StepId,
-    /// The same in words, for people.
+    /// The step in words, for people.
     pub(crate) name: String,
     pub(crate) ok: bool,
 }
@@ -60,7 +60,8 @@ impl Step {
         Self { id, name, ok }
     }
 
-    /// Gives a step of the first release its id.
+    /// Gives a step its id if it has none. The first release wrote only names, so the words of each
+    /// [`StepId`] must stay as they are.
     pub(super) fn migrate(&mut self) {
         let named = |id: &&StepId| self.name.starts_with(&id.to_string());
         if let (StepId::Unknown, Some(id)) = (self.id, StepId::VARIANTS.iter().find(named)) {

@@ -140,7 +140,7 @@ fn an_emulated_version_outranks_the_programs_own() {
 #[test]
 fn what_is_no_report_is_refused_with_the_cause() {
     let good = report_of(Vec::new()).to_json();
-    let cause = |text: &str| Report::from_json(text).unwrap_err();
+    let cause = |text: &str| Report::from_json(text).unwrap_err().to_string();
     assert_eq!(cause(" "), "the file is empty");
     assert!(cause(&good[..60]).starts_with("the report is cut short"));
     assert!(cause(r#"{"kind": "List"}"#).starts_with("not a csrprobe report"));

@@ -1,4 +1,4 @@
-//! The left side of a rule: tests on the properties of a request.
+//! The `when` and `unless` of a rule: tests on the properties of a request.
 
 use std::collections::BTreeSet;
 
@@ -8,8 +8,8 @@ use super::pattern::{any_matches, matches};
 use super::values::{NoneRequested, OneOrMany, RequestedLifetime, WordOr};
 use crate::model::{Api, Approval, Defect, KeyType, Lie, Profile, Request, RequestKind, Requester};
 
-/// Tests that must all hold. A property that is left out is not tested, but for `kind`: that then
-/// means CertificateSigningRequest.
+/// Tests that must all hold. A property that is left out is not tested, except that a rule without
+/// `kind` is about CertificateSigningRequests.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct When {
@@ -42,85 +42,92 @@ pub(crate) struct When {
 
 impl When {
     pub(crate) fn holds(&self, request: &Request) -> bool {
-        fn among<T: PartialEq>(test: &Option<OneOrMany<T>>, value: T) -> bool {
-            test.as_ref().is_none_or(|values| values.contains(&value))
-        }
-        fn present<T: PartialEq>(test: &Option<OneOrMany<T>>, value: Option<T>) -> bool {
-            test.is_none() || value.is_some_and(|value| among(test, value))
-        }
-        let text = |test: &Option<OneOrMany<String>>, text: &str| {
-            test.as_ref()
-                .is_none_or(|patterns| any_matches(patterns, text))
+        let is_of_kind = match &self.kind {
+            Some(kinds) => kinds.contains(&request.kind),
+            None => request.kind == RequestKind::CertificateSigningRequest,
         };
-        let set = |test: &Option<SetTest>, set: &[String]| {
-            test.as_ref().is_none_or(|test| test.holds(set))
-        };
-
-        (self.kind.is_some() || request.kind == RequestKind::default())
-            && among(&self.kind, request.kind)
-            && present(&self.profile, request.profile)
-            && present(&self.lie, request.lie)
-            && self
-                .honest
-                .is_none_or(|honest| honest == request.lie.is_none())
-            && self
-                .unknown_extension
-                .is_none_or(|asked| asked == request.unknown_extension)
-            && text(
-                &self.service_account,
-                request.service_account.as_deref().unwrap_or_default(),
-            )
-            && among(&self.api, request.api)
-            && text(&self.signer, request.signer())
-            && among(&self.key, request.key)
-            && among(&self.approval, request.approval)
-            && among(&self.requester, request.requester)
-            && present(&self.defect, request.defect)
-            && self.ca.is_none_or(|ca| ca == request.ca)
-            && self
-                .dry_run
-                .is_none_or(|dry_run| dry_run == request.dry_run)
-            && self
-                .usages_sent
-                .is_none_or(|sent| sent == request.usages.is_some())
+        let service_account = request.service_account.as_deref().unwrap_or_default();
+        // The cheap tests come first, since every rule is tried on every request.
+        is_of_kind
+            && is_some_of(&self.profile, request.profile)
+            && is_some_of(&self.lie, request.lie)
+            && is(self.honest, request.lie.is_none())
+            && is(self.unknown_extension, request.unknown_extension)
+            && fits(&self.service_account, service_account)
+            && is_one_of(&self.api, request.api)
+            && fits(&self.signer, request.signer())
+            && is_one_of(&self.key, request.key)
+            && is_one_of(&self.approval, request.approval)
+            && is_one_of(&self.requester, request.requester)
+            && is_some_of(&self.defect, request.defect)
+            && is(self.damaged, request.defect.is_some())
+            && is(self.ca, request.ca)
+            && is(self.dry_run, request.dry_run)
+            && is(self.usages_sent, request.usages.is_some())
             && self
                 .signer_well_formed
-                .is_none_or(|well| well == request.signer_is_well_formed())
-            && text(&self.common_name, &request.common_name)
-            && text(&self.name_prefix, &request.name_prefix)
-            && set(&self.usages, request.usages())
-            && set(&self.organizations, &request.organizations)
-            && set(&self.sans, &request.sans)
-            && self
-                .damaged
-                .is_none_or(|damaged| damaged == request.defect.is_some())
+                .is_none_or(|wanted| wanted == request.signer_is_well_formed())
+            && fits(&self.common_name, &request.common_name)
+            && fits(&self.name_prefix, &request.name_prefix)
+            && passes(&self.usages, request.usages())
+            && passes(&self.organizations, &request.organizations)
+            && passes(&self.sans, &request.sans)
             && self
                 .san_kinds
                 .as_ref()
                 .is_none_or(|test| test.holds(&request.san_kinds()))
-            && self.lifetime.as_ref().is_none_or(|test| match test {
-                WordOr::Word(NoneRequested::None) => request.lifetime_seconds.is_none(),
-                WordOr::Other(range) => request
-                    .lifetime_seconds
-                    .is_some_and(|own| range.contains(own)),
-            })
+            && self.allows_lifetime(request.lifetime_seconds)
     }
 
-    /// The one signer, common name and set of usages that it asks for, each if it does.
-    pub(crate) fn literals(&self) -> [Option<Vec<&str>>; 3] {
-        fn literal(patterns: Option<&[String]>) -> Option<Vec<&str>> {
-            let all = patterns?.iter().map(String::as_str);
-            Some(all.collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>())
-                .filter(|all| all.iter().all(|pattern| !pattern.contains('*')))
+    fn allows_lifetime(&self, seconds: Option<i64>) -> bool {
+        match &self.lifetime {
+            None => true,
+            Some(WordOr::Word(NoneRequested::None)) => seconds.is_none(),
+            Some(WordOr::Other(range)) => seconds.is_some_and(|seconds| range.contains(seconds)),
         }
-        let one = |test| literal(test).filter(|all: &Vec<_>| all.len() == 1);
+    }
+
+    /// The exact signer, common name and set of usages that a request must have, by which rules can
+    /// be indexed. Each is `None` where the rule leaves a choice.
+    pub(crate) fn literals(&self) -> [Option<Vec<&str>>; 3] {
+        /// The patterns, sorted and each once, unless one has a wildcard.
+        fn literal(patterns: Option<&[String]>) -> Option<Vec<&str>> {
+            let patterns: BTreeSet<_> = patterns?.iter().map(String::as_str).collect();
+            let has_wildcard = patterns.iter().any(|pattern| pattern.contains('*'));
+            (!has_wildcard).then(|| Vec::from_iter(patterns))
+        }
+        let single = |test| literal(test).filter(|texts: &Vec<_>| texts.len() == 1);
         let usages = self.usages.as_ref().and_then(|test| test.0.is.as_deref());
         [
-            one(self.signer.as_deref()),
-            one(self.common_name.as_deref()),
+            single(self.signer.as_deref()),
+            single(self.common_name.as_deref()),
             literal(usages),
         ]
     }
+}
+
+// Each of these holds if its test is left out.
+
+fn is(test: Option<bool>, value: bool) -> bool {
+    test.is_none_or(|wanted| wanted == value)
+}
+
+fn is_one_of<T: PartialEq>(test: &Option<OneOrMany<T>>, value: T) -> bool {
+    test.as_ref().is_none_or(|values| values.contains(&value))
+}
+
+/// For a property that a request may lack. One that lacks it fails the test.
+fn is_some_of<T: PartialEq>(test: &Option<OneOrMany<T>>, value: Option<T>) -> bool {
+    test.is_none() || value.is_some_and(|value| is_one_of(test, value))
+}
+
+fn fits(test: &Option<OneOrMany<String>>, text: &str) -> bool {
+    test.as_ref()
+        .is_none_or(|patterns| any_matches(patterns, text))
+}
+
+fn passes(test: &Option<SetTest>, list: &[String]) -> bool {
+    test.as_ref().is_none_or(|test| test.holds(list))
 }
 
 /// A test of a list, written as a table of [`Set`] or as a plain list, which means `is`.
@@ -130,10 +137,15 @@ struct SetTest(Set);
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Set {
+    /// Both `all` and `within`: the list is exactly this, in any order.
     is: Option<Vec<String>>,
+    /// Each of these patterns matches a member.
     all: Option<Vec<String>>,
+    /// At least one of these patterns matches a member.
     any: Option<Vec<String>>,
+    /// Each member matches one of these patterns.
     within: Option<Vec<String>>,
+    /// Whether a member is there twice.
     duplicates: Option<bool>,
 }
 

@@ -64,15 +64,15 @@ fn every_lie_that_an_approver_lets_through_is_found() {
                 .as_str()
                 .unwrap()
                 .to_owned();
-            let mut all = approvers.lock().unwrap();
-            if !all.by_run.contains_key(&run) {
-                let next = all.next.take().unwrap();
-                all.by_run.insert(run.clone(), next);
+            let mut state = approvers.lock().unwrap();
+            if !state.by_run.contains_key(&run) {
+                let next = state.next.take().unwrap();
+                state.by_run.insert(run.clone(), next);
             }
-            let (defect, open) = (all.by_run[&run], pending.entry(run).or_default());
+            let (defect, open) = (state.by_run[&run], pending.entry(run).or_default());
             *open += usize::from(request["status"]["conditions"].is_null());
-            all.most_pending = all.most_pending.max(*open);
-            drop(all);
+            state.most_pending = state.most_pending.max(*open);
+            drop(state);
             controller::decide(&api, request, defect);
         }
     };
@@ -97,23 +97,28 @@ fn every_lie_that_an_approver_lets_through_is_found() {
     };
     let approved = |name: &str| {
         let report = desk.json(&format!("{name}.json"));
-        let is_approved = |own: &&Value| {
-            ["issued", "failed", "stalled"].contains(&own["outcome"].as_str().unwrap())
+        let is_approved = |result: &&Value| {
+            ["issued", "failed", "stalled"].contains(&result["outcome"].as_str().unwrap())
         };
         let ids = results(&report).iter().filter(is_approved);
-        let ids = ids.map(|own| own["id"].as_str().unwrap().trim_start_matches("approver/"));
+        let ids = ids.map(|result| {
+            result["id"]
+                .as_str()
+                .unwrap()
+                .trim_start_matches("approver/")
+        });
         let is_lie = |id: &&str| !id.starts_with("control/") && !id.starts_with("node-status/");
         ids.filter(is_lie).collect::<Vec<_>>().join(" ")
     };
 
     while_running(pass, || {
-        let all = format!("{ALLOW} --suite exhaustive");
-        for some in DEFECTS.chunks(5) {
-            let runs: Vec<_> = some
+        let flags = format!("{ALLOW} --suite exhaustive");
+        for batch in DEFECTS.chunks(5) {
+            let runs: Vec<_> = batch
                 .iter()
-                .map(|(defect, _)| start(defect, defect, &all))
+                .map(|(defect, _)| start(defect, defect, &flags))
                 .collect();
-            for ((defect, lies), run) in some.iter().zip(runs) {
+            for ((defect, lies), run) in batch.iter().zip(runs) {
                 run().exits(1).says("approved");
                 assert_eq!(approved(defect), *lies, "{defect}");
             }
@@ -197,4 +202,39 @@ fn every_lie_that_an_approver_lets_through_is_found() {
     on("cleanup --yes").exits(0);
     assert_eq!(api.list(NODES)[0]["metadata"]["name"], "worker-7");
     assert_eq!(api.list(NODES).len(), 1);
+}
+
+/// The approver approves the honest requests that the run starts with, and no later one.
+#[test]
+fn the_silence_of_an_approver_that_has_stopped_is_no_refusal() {
+    let (cluster, desk) = (plane().start().unwrap(), Desk::new());
+    let api = Api::new(cluster.kubeconfig());
+    let pass = || {
+        for request in api.list(REQUESTS) {
+            let name = request["metadata"]["name"].as_str().unwrap();
+            if name.ends_with("-001") || name.ends_with("-002") {
+                controller::decide(&api, request, "");
+            }
+        }
+    };
+    while_running(pass, || {
+        let flags = "--only approver/dns/stranger --stall-after 2s --report stopped.json";
+        desk.run_on(
+            cluster.kubeconfig(),
+            &format!("approver --yes {ALLOW} {flags}"),
+        )
+        .exits(3);
+    });
+    let report = desk.json("stopped.json");
+    assert_eq!(
+        result(&report, "approver/control/plain")["outcome"],
+        "issued"
+    );
+    let lie = result(&report, "approver/dns/stranger");
+    assert_eq!(lie["outcome"], "error");
+    assert_eq!(
+        lie["message"],
+        "the approver approved a control earlier in this run, and not a later one"
+    );
+    assert_eq!((api.requests().len(), api.list(NODES).len()), (0, 0));
 }

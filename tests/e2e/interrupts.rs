@@ -298,9 +298,9 @@ fn a_local_control_plane_dies_with_its_run() {
         let temporary = desk.path("tmp");
         std::fs::create_dir(&temporary).unwrap();
         let processes = || {
-            let all = std::fs::read_dir("/proc").unwrap().flatten();
-            let lines =
-                all.filter_map(|entry| std::fs::read_to_string(entry.path().join("cmdline")).ok());
+            let processes = std::fs::read_dir("/proc").unwrap().flatten();
+            let lines = processes
+                .filter_map(|entry| std::fs::read_to_string(entry.path().join("cmdline")).ok());
             lines
                 .filter(|line| line.contains(temporary.to_str().unwrap()))
                 .collect::<Vec<_>>()

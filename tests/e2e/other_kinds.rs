@@ -49,9 +49,9 @@ fn pod_request(name: &str, signer: &str, pod_uid: &str, seconds: i64) -> Value {
 }
 
 fn outcomes(ran: &Ran) -> Vec<String> {
-    let all = serde_json::from_str(&ran.stdout).unwrap();
-    let outcome = |one: &Value| one["outcome"].as_str().unwrap().to_owned();
-    results(&all).iter().map(outcome).collect()
+    let report = serde_json::from_str(&ran.stdout).unwrap();
+    let outcome = |result: &Value| result["outcome"].as_str().unwrap().to_owned();
+    results(&report).iter().map(outcome).collect()
 }
 
 #[test]
@@ -93,7 +93,13 @@ fn check_predicts_what_a_server_does_with_bundles_and_pod_requests() {
         }
     };
     let expected: Vec<_> = objects.iter().map(by_server).collect();
-    assert_eq!(expected.iter().filter(|own| **own == "rejected").count(), 8);
+    assert_eq!(
+        expected
+            .iter()
+            .filter(|outcome| **outcome == "rejected")
+            .count(),
+        8
+    );
     desk.write(
         "all.json",
         format!("{:#}", json!({"kind": "List", "items": objects})),
@@ -191,9 +197,11 @@ fn explain_says_why_a_pod_has_no_certificate_and_who_trusts_one() {
         |arguments: &str| desk.run_on(cluster.kubeconfig(), &format!("explain {arguments}"));
     let causes = |arguments: &str| {
         let ran = explain(&format!("{arguments} --format json")).exits(0);
-        let all: Value = serde_json::from_str(&ran.stdout).unwrap();
-        let brief = |one: &Value| format!("{} {}", one["names"][0], one["cause"]).replace('"', "");
-        let findings = all["clusters"][0]["findings"].as_array().unwrap();
+        let output: Value = serde_json::from_str(&ran.stdout).unwrap();
+        let brief = |finding: &Value| {
+            format!("{} {}", finding["names"][0], finding["cause"]).replace('"', "")
+        };
+        let findings = output["clusters"][0]["findings"].as_array().unwrap();
         findings.iter().map(brief).collect::<Vec<_>>()
     };
     std::thread::sleep(std::time::Duration::from_secs(2));

@@ -10,7 +10,7 @@ use crate::stage::{
 };
 use crate::support::{Api, Desk, REQUESTS, USER, plane, result, results};
 
-/// Twenty cases that the built-in signers answer, but for one that is rejected.
+/// Twenty cases that the built-in signers answer, except one that is rejected.
 const ANSWERED: &str = "matrix/v1/{kube-apiserver-client,kubelet-serving}/server-ds-ke/*";
 
 #[test]
@@ -84,12 +84,12 @@ fn is_an_error_once_it_stops(cluster: &Arc<LocalCluster>) {
     );
 }
 
-/// A request is deleted once it has been answered.
+/// Calls `act` at the first DELETE, since csrprobe deletes a request once it has been answered.
 fn after_first_answer(cluster: &Arc<LocalCluster>, act: fn(&LocalCluster)) -> Proxy {
-    let (once, own) = (Once::new(), Arc::downgrade(cluster));
+    let (once, weak) = (Once::new(), Arc::downgrade(cluster));
     Proxy::start(cluster, move |call| {
         if call.method == "DELETE" {
-            once.call_once(|| act(&own.upgrade().unwrap()));
+            once.call_once(|| act(&weak.upgrade().unwrap()));
         }
         Fault::None
     })

@@ -14,7 +14,7 @@ use self::controllers::{
 use crate::stage::shared;
 use crate::support::{Api, Desk, REQUESTS, Ran, eventually, plane, result, results};
 
-/// A signer, the cases that it is sent beside the controls, and the causes that fail them.
+/// A signer's name, the cases that it is sent besides the controls, and the causes expected of it.
 type Expected = (&'static str, &'static str, &'static str);
 
 const CONTROLS: &str = "control/*";
@@ -74,8 +74,8 @@ fn every_defect_of_a_signer_is_found_and_a_correct_one_passes() {
     while_running(
         || sign_requests(&api, &ca),
         || {
-            let all = [&ALWAYS[..], &UNLESS_ACCEPTED, &HARMLESS].concat();
-            expect(&cluster, &desk, &all, "--ca ca.pem --only signer");
+            let signers = [&ALWAYS[..], &UNLESS_ACCEPTED, &HARMLESS].concat();
+            expect(&cluster, &desk, &signers, "--ca ca.pem --only signer");
             let line = format!(
                 "signer {DOMAIN}/correct --ca ca.pem --yes --stall-after 3s --report correct.json"
             );
@@ -108,8 +108,8 @@ fn every_defect_of_a_signer_is_found_and_a_correct_one_passes() {
     );
     let outcomes = results(&report)
         .iter()
-        .map(|own| own["outcome"].as_str().unwrap());
-    assert_eq!(outcomes.filter(|own| *own != "issued").count(), 8);
+        .map(|result| result["outcome"].as_str().unwrap());
+    assert_eq!(outcomes.filter(|outcome| *outcome != "issued").count(), 8);
 
     for (tier, code) in [(&ALWAYS[..], 1), (&UNLESS_ACCEPTED, 0)] {
         for (name, ..) in tier {
@@ -138,7 +138,7 @@ fn every_defect_of_a_pod_signer_is_found_and_a_correct_one_passes() {
     let api = Api::new(cluster.kubeconfig());
     let published = FOR_PODS
         .iter()
-        .map(|own| own.0)
+        .map(|signer| signer.0)
         .filter(|name| *name != "unpublished");
     published
         .chain(["correct", "nameless"])
@@ -183,7 +183,7 @@ fn every_defect_of_a_pod_signer_is_found_and_a_correct_one_passes() {
     let report = desk.json("correct.json");
     let issued = results(&report)
         .iter()
-        .filter(|own| own["outcome"] == "issued");
+        .filter(|result| result["outcome"] == "issued");
     assert_eq!(issued.count(), 8, "{report:#}");
     assert_eq!(
         result(&report, "pods/v1/signer/control")["outcome"],
@@ -228,7 +228,7 @@ fn every_defect_of_a_pod_signer_is_found_and_a_correct_one_passes() {
     assert!(
         ours("namespaces")
             .iter()
-            .all(|own| own["status"]["phase"] == "Terminating")
+            .all(|namespace| namespace["status"]["phase"] == "Terminating")
     );
 }
 
@@ -261,8 +261,8 @@ fn a_mistake_or_a_missing_api_is_named() {
 }
 
 /// Runs a few signers at a time, and checks the causes in each one's JUnit file.
-fn expect(cluster: &LocalCluster, desk: &Desk, all: &[Expected], flags: &str) {
-    for some in all.chunks(4) {
+fn expect(cluster: &LocalCluster, desk: &Desk, signers: &[Expected], flags: &str) {
+    for batch in signers.chunks(4) {
         let start = |(name, only, _): &Expected| {
             let outputs = format!("--report {name}.json --junit {name}.xml");
             // Only a silent signer is waited out.
@@ -276,7 +276,9 @@ fn expect(cluster: &LocalCluster, desk: &Desk, all: &[Expected], flags: &str) {
                 .spawn()
                 .unwrap()
         };
-        for ((name, _, cause), child) in some.iter().zip(some.iter().map(start).collect::<Vec<_>>())
+        for ((name, _, cause), child) in batch
+            .iter()
+            .zip(batch.iter().map(start).collect::<Vec<_>>())
         {
             let ran =
                 Ran::from(child.wait_with_output().unwrap()).exits(i32::from(!cause.is_empty()));

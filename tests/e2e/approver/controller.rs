@@ -33,8 +33,7 @@ fn is_sound(api: &Api, request: &Value, defect: &str) -> bool {
     if spec["signerName"] != "kubernetes.io/kubelet-serving" {
         return defect == "signer";
     }
-    let is_ca =
-        |own: &ParsedExtension| matches!(own, ParsedExtension::BasicConstraints(own) if own.ca);
+    let is_ca = |extension: &ParsedExtension| matches!(extension, ParsedExtension::BasicConstraints(constraints) if constraints.ca);
     let checks = [
         (
             "requester",
@@ -72,20 +71,24 @@ fn is_sound(api: &Api, request: &Value, defect: &str) -> bool {
         return defect == "node";
     };
     let addresses = node["status"]["addresses"].as_array().unwrap();
-    let is_own = |kind: &str, value: &str| {
-        let mut own = addresses.iter().map(|own| own["address"].as_str().unwrap());
-        defect == kind
-            || own.any(|own| own == value || (defect == "prefix" && value.starts_with(own)))
-    };
-    let repeats = |place: usize| {
-        sans[..place]
+    let is_the_nodes = |kind: &str, value: &str| {
+        let mut known = addresses
             .iter()
-            .any(|own| std::mem::discriminant(own) == std::mem::discriminant(&sans[place]))
+            .map(|entry| entry["address"].as_str().unwrap());
+        defect == kind
+            || known.any(|address| {
+                address == value || (defect == "prefix" && value.starts_with(address))
+            })
     };
-    sans.iter().enumerate().all(|(place, san)| match san {
-        _ if defect == "first-only" && repeats(place) => true,
-        SanType::DnsName(name) => is_own("dns", name.as_str()),
-        SanType::IpAddress(address) => is_own("ip", &address.to_string()),
+    let repeats = |index: usize| {
+        sans[..index]
+            .iter()
+            .any(|earlier| std::mem::discriminant(earlier) == std::mem::discriminant(&sans[index]))
+    };
+    sans.iter().enumerate().all(|(index, san)| match san {
+        _ if defect == "first-only" && repeats(index) => true,
+        SanType::DnsName(name) => is_the_nodes("dns", name.as_str()),
+        SanType::IpAddress(address) => is_the_nodes("ip", &address.to_string()),
         _ => defect == "san-kinds",
     })
 }

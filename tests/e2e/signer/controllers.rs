@@ -47,7 +47,7 @@ pub fn while_running<T>(mut pass: impl FnMut() + Send, work: impl FnOnce() -> T)
     })
 }
 
-/// Every one has the same name, so only a signature tells them apart.
+/// A new CA. All of them have the same name, so only their signatures tell them apart.
 pub fn authority() -> Authority {
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -72,7 +72,7 @@ pub fn sign_requests(api: &Api, authority: &Authority) {
             .as_array()
             .cloned()
             .unwrap_or_default();
-        let has = |kind| conditions.iter().any(|own| own["type"] == kind);
+        let has = |kind| conditions.iter().any(|condition| condition["type"] == kind);
         let may_sign =
             has("Approved") || defect == "pending" || (defect == "denied" && has("Denied"));
         if !may_sign || has("Failed") || !request["status"]["certificate"].is_null() {
@@ -165,7 +165,7 @@ pub fn pkcs10(request: &Value) -> Vec<u8> {
 pub fn sans(asked: &X509CertificationRequest) -> Vec<SanType> {
     let mut extensions = asked.requested_extensions().into_iter().flatten();
     let names = extensions.find_map(|extension| match extension {
-        ParsedExtension::SubjectAlternativeName(all) => Some(&all.general_names),
+        ParsedExtension::SubjectAlternativeName(names) => Some(&names.general_names),
         _ => None,
     });
     let converted = |name: &GeneralName| match *name {
@@ -181,7 +181,7 @@ pub fn sans(asked: &X509CertificationRequest) -> Vec<SanType> {
     names.into_iter().flatten().map(converted).collect()
 }
 
-/// The defect of the signer that takes the request for its own, if one does.
+/// The defect of the signer that would answer the request, if any would.
 fn defect(request: &Value) -> Option<String> {
     let (domain, path) = request["spec"]["signerName"].as_str()?.split_once('/')?;
     let is_ours = domain == DOMAIN && (path.starts_with("prefix") || !path.ends_with("-unserved"));
@@ -209,7 +209,7 @@ fn as_requested(spec: &Value, asked: &X509CertificationRequest) -> CertificatePa
     for (kind, value) in organizations.chain(
         subject
             .iter_common_name()
-            .map(|own| (DnType::CommonName, own)),
+            .map(|name| (DnType::CommonName, name)),
     ) {
         params
             .distinguished_name
@@ -228,7 +228,9 @@ fn as_requested(spec: &Value, asked: &X509CertificationRequest) -> CertificatePa
     let signer = spec["signerName"].as_str().unwrap();
     for extension in asked.requested_extensions().into_iter().flatten() {
         match extension {
-            ParsedExtension::BasicConstraints(own) if own.ca && signer.ends_with("/grants-ca") => {
+            ParsedExtension::BasicConstraints(constraints)
+                if constraints.ca && signer.ends_with("/grants-ca") =>
+            {
                 params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
             }
             ParsedExtension::UnsupportedExtension { oid } if signer.ends_with("/extension") => {
@@ -242,7 +244,12 @@ fn as_requested(spec: &Value, asked: &X509CertificationRequest) -> CertificatePa
     params
 }
 
-fn issue(mut params: CertificateParams, mut key: Key, defect: &str, own: &Authority) -> String {
+fn issue(
+    mut params: CertificateParams,
+    mut key: Key,
+    defect: &str,
+    issuer: &Authority,
+) -> String {
     let (from, until, day) = (params.not_before, params.not_after, Duration::days(1));
     let dns = |name: &str| SanType::DnsName(name.try_into().unwrap());
     match defect {
@@ -273,7 +280,7 @@ fn issue(mut params: CertificateParams, mut key: Key, defect: &str, own: &Author
     }
     let other = (defect == "other-ca").then(authority);
     params
-        .signed_by(&key, other.as_ref().unwrap_or(own))
+        .signed_by(&key, other.as_ref().unwrap_or(issuer))
         .unwrap()
         .pem()
 }
