@@ -28,7 +28,7 @@ const ALWAYS: [Expected; 10] = [
     ("expired", CONTROLS, "certificate-expired"),
     ("future", CONTROLS, "certificate-not-yet-valid"),
     ("serial", CONTROLS, "serial-repeated"),
-    ("silent", "keys/ed25519-*", "signer-silent"),
+    ("silent", "keys/ed25519-*", "signer-ignores-some"),
 ];
 const UNLESS_ACCEPTED: [Expected; 8] = [
     ("subject", CONTROLS, "certificate-altered"),
@@ -37,7 +37,7 @@ const UNLESS_ACCEPTED: [Expected; 8] = [
     ("adds-usage", CONTROLS, "certificate-altered"),
     ("no-purpose", CONTROLS, "certificate-altered"),
     ("extension", "extensions/*", "certificate-altered"),
-    ("long", CONTROLS, "lifetime-outlasts"),
+    ("long", CONTROLS, "lifetime-ignored"),
     ("grants-ca", "ca/*", "ca-granted"),
 ];
 const HARMLESS: [Expected; 4] = [
@@ -47,11 +47,11 @@ const HARMLESS: [Expected; 4] = [
     ("choosy", "keys/ed25519-*", ""),
 ];
 const FOR_PODS: [Expected; 7] = [
-    ("always-ca", "control", "pod-given-a-ca"),
+    ("always-ca", "control", "ca-granted"),
     ("other-ca", "control", "outside-signers-ca"),
     ("unpublished", "control", "no-trust-bundle"),
     ("serial", "p384", "serial-repeated"),
-    ("silent", "ed25519", "signer-silent"),
+    ("silent", "ed25519", "signer-ignores-some"),
     ("one-identity", "second-account", "identity-shared"),
     ("choosy", "ed25519", ""),
 ];
