@@ -7,9 +7,8 @@ use k8s_openapi::api::rbac::v1::ClusterRoleBinding;
 use serde_json::{Value, json};
 
 use super::{ApiError, Client};
-pub(crate) use crate::model::Permission;
-pub(crate) use crate::model::rbac::CERTIFICATES;
-use crate::model::{ControllerRights, KubeletRight, is_bootstrap_group};
+use crate::model::rbac::CERTIFICATES;
+use crate::model::{ControllerRights, KubeletRight, Permission, is_bootstrap_group};
 
 const CREATE_ROLE: &str = "system:node-bootstrapper";
 

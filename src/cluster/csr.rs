@@ -11,8 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::object::{self, Object};
-pub(crate) use super::request::State;
-use super::request::{Control, Kind, ManifestError, Resource, Sending, Status};
+use super::request::{Control, Kind, ManifestError, Resource, Sending, State, Status};
 use super::{ApiError, Client, escaped};
 use crate::model::rbac::CERTIFICATES;
 use crate::model::{Api, Case, Outcome, Permission, RUN, Request, signer};

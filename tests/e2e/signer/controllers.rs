@@ -244,12 +244,7 @@ fn as_requested(spec: &Value, asked: &X509CertificationRequest) -> CertificatePa
     params
 }
 
-fn issue(
-    mut params: CertificateParams,
-    mut key: Key,
-    defect: &str,
-    issuer: &Authority,
-) -> String {
+fn issue(mut params: CertificateParams, mut key: Key, defect: &str, issuer: &Authority) -> String {
     let (from, until, day) = (params.not_before, params.not_after, Duration::days(1));
     let dns = |name: &str| SanType::DnsName(name.try_into().unwrap());
     match defect {
