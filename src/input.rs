@@ -1,17 +1,36 @@
 //! Finding a user's files and reading them as text, within a size limit and in UTF-8 or UTF-16.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use encoding_rs::UTF_8;
 
 const MAX_FILES: usize = 10_000;
 
+/// Every file that [`open`] has opened, so that no output replaces one.
+static OPENED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+/// Opens one of the user's files for reading.
+pub(crate) fn open(path: &Path) -> io::Result<File> {
+    let file = File::open(path)?;
+    let mut opened = OPENED.lock().unwrap_or_else(PoisonError::into_inner);
+    opened.extend(path.canonicalize());
+    Ok(file)
+}
+
+/// Whether this process has opened the file as an input, by this path or through a link.
+pub(crate) fn was_opened(path: &Path) -> bool {
+    let opened = OPENED.lock().unwrap_or_else(PoisonError::into_inner);
+    path.canonicalize().is_ok_and(|path| opened.contains(&path))
+}
+
 /// Reads a file as UTF-8, or as UTF-16 if it starts with that byte order mark.
 pub(crate) fn read_text(path: &Path, limit_bytes: u64) -> Result<String, InputError> {
     let name = path.display().to_string();
-    match File::open(path) {
+    match open(path) {
         Ok(file) => read_text_from(file, &name, limit_bytes),
         Err(cause) => Err(InputError::Unreadable { name, cause }),
     }

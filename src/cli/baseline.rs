@@ -25,9 +25,6 @@ pub(super) fn main(args: &Args) -> Done {
     let catalog = args.files.catalog()?;
     let report = Report::read(&args.report).map_err(Failure::usage)?;
     let out = OutputFile::check(&args.out)?;
-    if std::fs::canonicalize(&args.report).is_ok_and(|report| report == out.absolute()) {
-        return Err(Failure::usage("--out names the report itself"));
-    }
     if !report.is_whole() {
         return Err(Failure::untested(format!(
             "{}: the run is incomplete or has errors, so it makes no baseline",

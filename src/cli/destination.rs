@@ -73,13 +73,13 @@ impl DestinationArgs {
         let mut taken = BTreeSet::new();
         let destination = |target: &Target| {
             let stem = distinct(&file_stem(&target.name), &mut taken);
-            let (baseline_file, baseline) = match &self.baseline {
+            let baseline = match &self.baseline {
                 Some(folder) if shared.is_none() => {
                     let file = paired_baseline(folder, &stem)?;
                     file.as_deref().map(read_baseline).transpose()?;
-                    (file.clone(), file.map(BaselineSource::PerTarget))
+                    file.map(BaselineSource::PerTarget)
                 }
-                file => (file.clone(), shared.clone()),
+                _ => shared.clone(),
             };
             let (report, junit) = (self.report_of(&stem)?, self.junit_of(&stem, several)?);
             let destination = Destination {
@@ -87,7 +87,7 @@ impl DestinationArgs {
                 junit,
                 baseline,
             };
-            destination.refuse_overlap(baseline_file.as_deref())?;
+            destination.refuse_overlap()?;
             Ok(destination)
         };
         targets.iter().map(destination).collect()
@@ -102,20 +102,13 @@ impl DestinationArgs {
             return Ok(None);
         };
         let outputs = destinations.iter().flat_map(Destination::outputs);
-        let baselines = destinations
-            .iter()
-            .filter_map(|destination| match &destination.baseline {
-                Some(BaselineSource::PerTarget(path)) => Some(path),
-                _ => self.baseline.as_ref(),
-            });
-        let baselines = baselines.filter_map(|path| std::fs::canonicalize(path).ok());
-        let mut others = outputs.map(OutputFile::absolute).chain(baselines);
+        let mut others = outputs.map(OutputFile::absolute);
         if file.is_stdout() {
             return Err(Failure::usage("--metrics takes a file, not `-`"));
         }
         if others.any(|other| other == file.absolute()) {
             return Err(Failure::usage(
-                "--metrics and a report, a JUnit file or a baseline name the same file",
+                "--metrics and a report or a JUnit file name the same file",
             ));
         }
         Ok(Some(file))
@@ -170,7 +163,7 @@ impl Destination {
             (self.junit.as_ref())
                 .map(|file| file.write(&junit(judgement).map_err(Failure::untested)?)),
         ];
-        written.into_iter().flatten().collect::<Result<(), _>>()?;
+        Failure::of_all(written.into_iter().flatten())?;
         Ok(judgement.status())
     }
 
@@ -188,22 +181,13 @@ impl Destination {
         done.and_then(|status| shown.map(|()| status))
     }
 
-    fn refuse_overlap(&self, baseline: Option<&Path>) -> Result<(), Failure> {
+    fn refuse_overlap(&self) -> Result<(), Failure> {
         if let (Some(report), Some(junit)) = (&self.report, &self.junit)
             && report.absolute() == junit.absolute()
         {
             return Err(Failure::usage("--report and --junit name the same file"));
         }
-        // Otherwise a regression would fail once, and be the baseline ever after.
-        match baseline.and_then(|path| std::fs::canonicalize(path).ok()) {
-            Some(baseline) if self.outputs().any(|file| file.absolute() == baseline) => {
-                Err(Failure::usage(format!(
-                    "the results would replace the baseline {}; write them elsewhere",
-                    baseline.display()
-                )))
-            }
-            _ => Ok(()),
-        }
+        Ok(())
     }
 }
 

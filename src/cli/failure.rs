@@ -27,6 +27,16 @@ impl Failure {
         Self::Untested(cause.to_string())
     }
 
+    /// For work that goes on after a failure, such as writing several files. It names every failure.
+    pub(super) fn of_all(results: impl IntoIterator<Item = Result<(), Self>>) -> Result<(), Self> {
+        let mut failures: Vec<_> = results.into_iter().filter_map(Result::err).collect();
+        if failures.len() > 1 {
+            let messages: Vec<_> = failures.iter().map(Self::message).collect();
+            return Err(Self::untested(messages.join("; ")));
+        }
+        failures.pop().map_or(Ok(()), Err)
+    }
+
     pub(super) fn message(&self) -> &str {
         match self {
             Self::Usage(message) | Self::Untested(message) => message,

@@ -12,6 +12,7 @@ use tempfile::NamedTempFile;
 
 use super::failure::Failure;
 use super::program::as_typed;
+use crate::input;
 use crate::model::words;
 use crate::render::screen::{Screen, Tone};
 
@@ -77,10 +78,16 @@ pub(super) fn note(text: &str) {
 pub(super) struct OutputFile(PathBuf);
 
 impl OutputFile {
-    /// `-` is stdout.
+    /// `-` is stdout. Call this after the inputs have been read, so that it can refuse one of them.
     pub(super) fn check(path: &Path) -> Result<Self, Failure> {
         // The file that a link points to is replaced, not the link.
         let is_plain = fs::metadata(path).is_ok_and(|metadata| metadata.is_file());
+        if is_plain && input::was_opened(path) {
+            return Err(Failure::usage(format!(
+                "the results would replace {}, which this command reads; write them elsewhere",
+                path.display()
+            )));
+        }
         let file = Self(
             fs::canonicalize(path)
                 .ok()

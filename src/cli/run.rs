@@ -136,7 +136,7 @@ pub(super) async fn with(args: Args, command: &str, profile: ProfileInputs) -> D
     let mut ended: Vec<_> = ended.into_iter().map(|(_, ended)| ended).collect();
     if ended.len() == 1 {
         let Ended { printed, done, .. } = ended.remove(0);
-        let done = metrics.and(done);
+        let done = Failure::of_all([done.clone().map(drop), metrics]).and(done);
         return match printed {
             Some(printed) => destinations[0].print(printed, done),
             None => done,

@@ -49,22 +49,16 @@ pub(super) fn main(args: &Args) -> Done {
         return Err(Failure::usage("--brief goes only with --format markdown"));
     }
     let path = args.out.as_deref().unwrap_or(Path::new("-"));
-    let out = OutputFile::check(path)?;
     let catalog = args.files.catalog()?;
     let files = report_files(&args.reports)?;
-    if files.iter().any(|file| identity(file) == identity(path)) {
-        let cause = format!(
-            "--out: {} is among the reports; write it elsewhere",
-            path.display()
-        );
-        return Err(Failure::usage(cause));
-    }
+    let reports = read_all(&files)?;
+    let out = OutputFile::check(path)?;
     let options = Options {
         only_reports: args.only_reports,
         // Badges are named after the whole table's columns, and it takes every case to find those.
         only_purposes: args.brief.is_some() && args.badges.is_none(),
     };
-    let table = Table::new(&read_all(&files)?, &catalog, options).map_err(Failure::usage)?;
+    let table = Table::new(&reports, &catalog, options).map_err(Failure::usage)?;
     if let Some(folder) = &args.badges {
         write_badges(&table, folder)?;
     }

@@ -209,6 +209,11 @@ impl TargetArgs {
             Ok(found) if !found.is_file() && self.kind.len() > 1 => {
                 "several clusters need it, so it must be a plain file".to_owned()
             }
+            // Opening it keeps an output from replacing it.
+            Ok(found) if found.is_file() => match crate::input::open(path) {
+                Ok(_) => return Ok(()),
+                Err(error) => error.to_string(),
+            },
             Ok(_) => return Ok(()),
         };
         Err(Failure::usage(format!(

@@ -229,7 +229,7 @@ fn a_slip_stops_the_whole_fleet_before_it_starts() {
         ),
         (
             "--context a --baseline rules --report ./rules/a.toml",
-            "would replace the baseline",
+            "which this command reads",
         ),
         ("--context a --report - --junit -", "name the same file"),
     ] {

@@ -24,6 +24,7 @@ mod interrupts;
 mod known_failures;
 mod other_kinds;
 mod other_setups;
+mod outputs;
 mod pacing;
 mod privilege;
 mod real_kind;

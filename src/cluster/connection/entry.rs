@@ -1,7 +1,6 @@
 //! One context, cluster or user of a kubeconfig, and the files that it refers to.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -104,7 +103,7 @@ pub(super) fn read(path: &Path, limit_bytes: u64) -> FileText {
     static PIPES: Mutex<BTreeMap<PathBuf, FileText>> = Mutex::new(BTreeMap::new());
     let read = || {
         let name = without_controls(path.display());
-        let text = match File::open(path) {
+        let text = match input::open(path) {
             Ok(file) => input::read_text_from(file, &name, limit_bytes),
             Err(cause) => Err(InputError::Unreadable { name, cause }),
         };
