@@ -7,7 +7,7 @@ use strum::VariantArray;
 use super::grid::{Column, Grid, unique_slug};
 use crate::knowledge::Support;
 use crate::knowledge::prediction::{Source, predict};
-use crate::model::{Case, Evidence, Outcome, Profile, words};
+use crate::model::{CaseRequest, Evidence, Outcome, Profile, words};
 use crate::suite::{Candidate, Catalog, Purpose};
 
 /// The words of one column's badge.
@@ -33,7 +33,7 @@ pub(crate) struct Badge {
 pub(super) fn badges(
     clusters: &Grid,
     controllers: &[(Profile, Grid)],
-    candidates: &[Case],
+    candidates: &[CaseRequest],
     catalog: &Catalog,
 ) -> Vec<Badge> {
     let mut badges = Vec::new();
@@ -57,7 +57,7 @@ impl Badge {
     }
 
     /// It counts the purposes, but neither the workloads nor an API that the version lacks.
-    fn of_cluster(grid: &Grid, column: &Column, candidates: &[Case], catalog: &Catalog) -> Self {
+    fn of_cluster(grid: &Grid, column: &Column, candidates: &[CaseRequest], catalog: &Catalog) -> Self {
         let mut supports = Vec::new();
         let mut details = Vec::new();
         for (row, purpose) in catalog.purposes.iter().enumerate() {
@@ -137,7 +137,7 @@ impl Badge {
 fn needs_missing_api(
     purpose: &Purpose,
     column: &Column,
-    candidates: &[Case],
+    candidates: &[CaseRequest],
     catalog: &Catalog,
 ) -> bool {
     let case = |candidate: &Candidate| candidates.iter().find(|case| case.id == candidate.id());

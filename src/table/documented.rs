@@ -18,7 +18,7 @@ use super::layout::version_ranges;
 use crate::causes::Cause;
 use crate::knowledge::prediction::{Source, predict};
 use crate::knowledge::{Answer, Observation, fitness};
-use crate::model::{Case, Evidence, Minor, Outcome, Request};
+use crate::model::{CaseRequest, Evidence, Minor, Outcome, Request};
 use crate::rules::{Distribution, NEWEST, OLDEST, Rule, Scope};
 use crate::suite::{Candidate, Catalog, Purpose};
 
@@ -26,7 +26,7 @@ use crate::suite::{Candidate, Catalog, Purpose};
 /// `candidates` are the cases that purposes name.
 pub(super) fn columns(
     rows: &[CaseRow],
-    candidates: &[Case],
+    candidates: &[CaseRequest],
     catalog: &Catalog,
     store: &mut CellStore,
 ) -> Vec<Column> {
@@ -83,7 +83,7 @@ fn stable_ranges(rules: &[Rule]) -> Vec<Vec<Minor>> {
 
 struct Builder<'a> {
     rows: &'a [CaseRow],
-    candidates: &'a [Case],
+    candidates: &'a [CaseRequest],
     catalog: &'a Catalog,
     store: &'a mut CellStore,
     /// For each rule without a fix that has been cited, by its address, its index among the reasons.

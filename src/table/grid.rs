@@ -12,7 +12,7 @@ use crate::causes::Cause;
 use crate::judge::{CaseDetails, Verdict};
 use crate::knowledge::prediction::{distribution_named, evidence_of};
 use crate::knowledge::{Answer, Support};
-use crate::model::{Case, Evidence, Minor, Outcome, Request, words};
+use crate::model::{CaseRequest, Evidence, Minor, Outcome, Request, words};
 use crate::report::Report;
 use crate::suite::Catalog;
 
@@ -85,7 +85,7 @@ pub(crate) struct CaseRow {
 }
 
 /// Finds a case in `rows`, which must be sorted by id.
-pub(super) fn row_of(rows: &[CaseRow], case: &Case) -> Option<usize> {
+pub(super) fn row_of(rows: &[CaseRow], case: &CaseRequest) -> Option<usize> {
     let first = rows.partition_point(|row| row.id < case.id);
     (first..rows.len())
         .take_while(|row| rows[*row].id == case.id)

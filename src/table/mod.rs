@@ -28,7 +28,7 @@ use self::grid::{row_of, unique_slug};
 pub(crate) use self::layout::{Order, Section, Span};
 pub(crate) use self::reported::{gaps, run_date};
 pub(crate) use self::timeline::Change;
-use crate::model::{Case, Profile, Request};
+use crate::model::{CaseRequest, Profile, Request};
 use crate::report::Report;
 use crate::suite::{Catalog, Purpose, Standard, SuiteError};
 
@@ -132,7 +132,7 @@ impl Table {
 /// `candidates` are the cases that purposes name, and `standard` those that a complete report holds.
 fn cluster_grid(
     reports: &[&Report],
-    candidates: &[Case],
+    candidates: &[CaseRequest],
     standard: Option<&Standard>,
     catalog: &Catalog,
     options: Options,
@@ -169,7 +169,7 @@ fn cluster_grid(
 }
 
 /// A row for each distinct request among `cases` and the results of `reports`, sorted by id.
-fn case_rows(cases: &[Case], reports: &[&Report]) -> Vec<CaseRow> {
+fn case_rows(cases: &[CaseRequest], reports: &[&Report]) -> Vec<CaseRow> {
     let results = reports.iter().flat_map(|report| &report.results);
     let requests = cases
         .iter()
@@ -193,7 +193,7 @@ fn case_rows(cases: &[Case], reports: &[&Report]) -> Vec<CaseRow> {
     rows
 }
 
-fn purpose_row(purpose: &Purpose, candidates: &[Case], rows: &[CaseRow]) -> PurposeRow {
+fn purpose_row(purpose: &Purpose, candidates: &[CaseRequest], rows: &[CaseRow]) -> PurposeRow {
     let cases = purpose
         .candidates
         .iter()

@@ -12,7 +12,7 @@ use super::grid::{
 use crate::knowledge::diagnosis::ResultDiagnoser;
 use crate::knowledge::prediction::{Source, distribution_named, evidence_of, judged_as, predict};
 use crate::knowledge::{Answer, Observation, fitness, rerun};
-use crate::model::{Case, Lie, Outcome, Requester, words};
+use crate::model::{CaseRequest, Lie, Outcome, Requester, words};
 use crate::report::{CaseResult, ClusterFacts, Report, RunFacts};
 use crate::suite::{Catalog, Purpose, Standard};
 
@@ -188,7 +188,7 @@ impl Builder<'_> {
         let Some(answer) = Answer::measured(self.catalog, purpose, report) else {
             return NO_DATA;
         };
-        let cell_of = |case: &Case| {
+        let cell_of = |case: &CaseRequest| {
             let index = row_of(self.rows, case).map_or(NO_DATA, |row| cells[row]);
             &self.store.cells[index]
         };
@@ -302,7 +302,7 @@ pub(crate) fn gaps(report: &Report, standard: Option<&Standard>) -> Vec<String> 
     }
     if let Some(standard) = standard {
         let cases = standard.at(report.run.suite_revision);
-        let is_held = |case: &Case| {
+        let is_held = |case: &CaseRequest| {
             let prediction = predict(&case.request, Source::Case(report, &case.id));
             prediction.result().is_some()
         };
