@@ -14,6 +14,7 @@
 
 #![warn(missing_docs)]
 
+mod access;
 mod assessment;
 mod causes;
 mod check;

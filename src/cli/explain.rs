@@ -7,11 +7,11 @@ use super::exit::{Done, Failure};
 use super::options::{self, CaseFiles};
 use super::output::{print, show};
 use super::program::program;
+use super::read_clusters::{Clusters, read_each};
 use super::target::TargetArgs;
-use super::visit;
+use crate::assessment::Finding;
 use crate::cluster::{ApiError, Client, rbac, signals, snapshot, survey};
-use crate::explain::{self, Finding, Setting};
-use crate::judge::Status;
+use crate::explain::{self, ClusterView, Details, Options};
 use crate::model::Evidence;
 use crate::render::explain::{self as render, Explained};
 use crate::render::prometheus::Metrics;
@@ -57,37 +57,44 @@ pub(super) async fn main(args: Args) -> Done {
             "a request's name is not empty, `.` or `..`, and has no `/` or `%`",
         ));
     }
-    let ask =
-        async |target: &str, client: &Client| read(target, client, &names, &args, catalog).await;
-    let (clusters, unread) = visit::each(&args.targets.targets()?, ask).await?;
+    let read = async |target: &str, client: &Client| {
+        explain_cluster(target, client, &names, &args, catalog).await
+    };
+    let clusters = read_each(&args.targets.targets()?, read).await?;
 
-    let findings = || clusters.iter().flat_map(|one| &one.explanation.findings);
     let mut absent = names.clone();
-    for name in findings().flat_map(|finding| &finding.names) {
-        absent.remove(name.as_str());
+    for (finding, _) in clusters
+        .read
+        .iter()
+        .flat_map(|cluster| cluster.explanation.requests())
+    {
+        for name in finding.subject.names() {
+            absent.remove(name.as_str());
+        }
     }
-    let has_some = !clusters.is_empty() && (names.is_empty() || absent.len() < names.len());
+    let has_some = !clusters.read.is_empty() && (names.is_empty() || absent.len() < names.len());
     match args.format {
-        Format::Prometheus => print(&metrics(&clusters, &unread))?,
-        Format::Text if has_some => show(&render::text(&clusters))?,
-        Format::Json if has_some => print(&render::json(&clusters))?,
+        Format::Prometheus => print(&metrics(&clusters))?,
+        Format::Text if has_some => show(&render::text(&clusters.read))?,
+        Format::Json if has_some => print(&render::json(&clusters.read))?,
         _ => {}
     }
-    let is_overdue = |finding: &Finding| {
-        let limit = args.fail_after.map(seconds);
-        finding.state.is_waiting() && limit.is_some_and(|limit| finding.oldest_seconds >= limit)
-    };
-    match () {
-        () if !unread.is_empty() => Ok(Status::Unknown),
-        () if !absent.is_empty() => Err(Failure::usage(format!(
+    // A name that was not found may be in a cluster that could not be read.
+    if !absent.is_empty() && clusters.unread.is_empty() {
+        return Err(Failure::usage(format!(
             "no request is named {}. Kubernetes deletes one an hour after its answer, and a \
              pending one after a day; `{} explain` with no name shows the rest",
             Vec::from_iter(absent).join(" or "),
             program()
-        ))),
-        () if findings().any(is_overdue) => Ok(Status::Failed),
-        () => Ok(Status::Passed),
+        )));
     }
+    let is_overdue = |finding: &Finding<Details>| match (&finding.details, args.fail_after) {
+        (Some(requests), Some(limit)) => {
+            requests.state.is_waiting() && requests.oldest_seconds >= seconds(limit)
+        }
+        _ => false,
+    };
+    Ok(clusters.status(|cluster| cluster.explanation.assessment.status_failing_on(is_overdue)))
 }
 
 /// The name alone, from `csr/NAME` or what `kubectl get -o name` prints.
@@ -98,7 +105,9 @@ fn bare_name(given: &str) -> &str {
         "clustertrustbundle",
     ];
     match given.split_once('/') {
-        Some((kind, name)) if kind == "csr" || KINDS.iter().any(|own| kind.starts_with(own)) => {
+        Some((kind, name))
+            if kind == "csr" || KINDS.iter().any(|known| kind.starts_with(known)) =>
+        {
             name
         }
         _ => given,
@@ -109,19 +118,19 @@ fn seconds(span: Duration) -> i64 {
     span.as_secs().try_into().unwrap_or(i64::MAX)
 }
 
-fn metrics(clusters: &[Explained], unread: &[String]) -> String {
+fn metrics(clusters: &Clusters<Explained>) -> String {
     let (mut metrics, now) = (Metrics::default(), jiff::Timestamp::now().as_second());
-    for cluster in clusters {
+    for cluster in &clusters.read {
         metrics.explained(cluster);
         metrics.explain_ended(&cluster.target, true, now);
     }
-    for target in unread {
+    for target in &clusters.unread {
         metrics.explain_ended(target, false, now);
     }
     metrics.text()
 }
 
-async fn read(
+async fn explain_cluster(
     target: &str,
     client: &Client,
     names: &BTreeSet<&str>,
@@ -139,23 +148,22 @@ async fn read(
         signals::read(client, &server, &config_maps),
         survey::simulation(client)
     );
-    let mut snapshot = snapshot?;
+    let snapshot = snapshot?;
     let detected = || rules::detect(&catalog.distributions, &signals).to_owned();
     let distribution = args.distribution.clone().unwrap_or_else(detected);
-    let setting = Setting {
+    let options = Options {
         catalog,
         distribution: &distribution,
         version: server.minor,
         api_groups: &signals.api_groups,
         stall_after: seconds(args.stall_after),
-        is_by_name: !names.is_empty(),
+        names,
     };
-    let mut explanation = explain::explain(&snapshot, &setting);
-    snapshot.reviews = rbac::reviews(client, std::mem::take(&mut explanation.questions)).await;
-    if !snapshot.reviews.is_empty() {
-        explanation = explain::explain(&snapshot, &setting);
-    }
-    explain::pods::add(&mut explanation, &pods, names, snapshot.now, &setting);
+    let mut view = ClusterView::new(&snapshot, options);
+    let wanted = explain::wanted_reviews(&view);
+    let answers = rbac::reviews(client, wanted.questions()).await;
+    view.access.record(&wanted, answers);
+    let explanation = explain::explain(&view, &pods);
     Ok(Explained {
         target: target.to_owned(),
         version: server.version,

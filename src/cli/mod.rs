@@ -19,6 +19,7 @@ mod plan;
 mod profile;
 mod program;
 mod progress;
+mod read_clusters;
 mod run;
 mod runtime;
 mod session;
@@ -26,7 +27,6 @@ mod show;
 mod table;
 mod target;
 mod verify;
-mod visit;
 mod who_can;
 
 use std::process::ExitCode;

@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 
 use super::exit::{Done, Failure};
 use super::output::{print, show};
+use super::read_clusters::read_each;
 use super::target::TargetArgs;
-use super::visit;
+use crate::access::Access;
 use crate::cluster::{ApiError, Client, rbac, survey};
 use crate::input;
-use crate::judge::Status;
 use crate::model::Evidence;
-use crate::render::who_can::{self as render, Reviewed};
+use crate::render::who_can::{self as render, ClusterPaths};
 use crate::suite::Catalog;
-use crate::who_can::{self, Baseline, Holders, Standing};
+use crate::who_can::{self, Baseline, Search};
 
 const LARGEST_BASELINE: u64 = 64 << 20;
 
@@ -35,47 +35,58 @@ enum Format {
 }
 
 pub(super) async fn main(args: Args) -> Done {
-    let baseline = args.baseline.as_deref().map(baseline).transpose()?;
-    let targets = args.targets.targets()?;
-    let (mut clusters, unread) = visit::each(&targets, review).await?;
-    for cluster in &mut clusters {
-        let accept = |own: &Baseline| own.apply(&cluster.target, &mut cluster.answer);
-        baseline.iter().for_each(accept);
-    }
-    if !clusters.is_empty() {
+    let baseline = match &args.baseline {
+        Some(path) => read_baseline(path)?,
+        None => Baseline::default(),
+    };
+    let read = async |target: &str, client: &Client| find_paths(target, client, &baseline).await;
+    let clusters = read_each(&args.targets.targets()?, read).await?;
+    if !clusters.read.is_empty() {
         match args.format {
-            Format::Text => show(&render::text(&clusters)),
-            Format::Json => print(&render::json(&clusters)),
-        }?;
+            Format::Text => show(&render::text(&clusters.read))?,
+            Format::Json => print(&render::json(&clusters.read))?,
+        }
     }
-    let mut paths = clusters.iter().flat_map(|one| &one.answer.paths);
-    Ok(match () {
-        () if !unread.is_empty() => Status::Unknown,
-        () if paths.any(|path| path.standing == Standing::Unexpected) => Status::Failed,
-        () => Status::Passed,
+    Ok(clusters.status(|cluster| cluster.report.assessment.status()))
+}
+
+fn read_baseline(path: &Path) -> Result<Baseline, Failure> {
+    let text = input::read_text(path, LARGEST_BASELINE).map_err(Failure::usage)?;
+    Baseline::from_json(&text).map_err(|error| {
+        let path = path.display();
+        Failure::usage(format!(
+            "{path}: not the output of `csrprobe who-can --format json`: {error}"
+        ))
     })
 }
 
-fn baseline(path: &Path) -> Result<Baseline, Failure> {
-    let text = input::read_text(path, LARGEST_BASELINE).map_err(Failure::usage)?;
-    Baseline::from_json(&text)
-        .map_err(|cause| Failure::usage(format!("{}: {cause}", path.display())))
-}
-
-async fn review(target: &str, client: &Client) -> Result<Reviewed, ApiError> {
+async fn find_paths(
+    target: &str,
+    client: &Client,
+    baseline: &Baseline,
+) -> Result<ClusterPaths, ApiError> {
     let server = survey::contact(client).await?;
-    let (rbac, simulation, other) = tokio::join!(
+    let (rbac, simulation, other_authorizer) = tokio::join!(
         rbac::read(client),
         survey::simulation(client),
         rbac::other_authorizer(client)
     );
     let rbac = rbac?;
-    let holders = Holders::new(&rbac, server.minor);
-    let reviews = rbac::reviews(client, holders.questions()).await;
-    Ok(Reviewed {
+    let mut access = Access::new(Some(&rbac));
+    let search = Search::new(&rbac, &access, server.minor);
+    let wanted = search.wanted_reviews();
+    access.record(&wanted, rbac::reviews(client, wanted.questions()).await);
+    let report = who_can::assess(
+        &search,
+        &access,
+        other_authorizer.as_deref(),
+        baseline.for_target(target),
+        &Catalog::built_in().causes,
+    );
+    Ok(ClusterPaths {
         target: target.to_owned(),
         version: server.version,
         evidence: simulation?.map_or(Evidence::Measured, |_| Evidence::Simulated),
-        answer: who_can::answer(&holders, &reviews, other.as_deref(), Catalog::built_in()),
+        report,
     })
 }

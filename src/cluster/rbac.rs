@@ -53,7 +53,10 @@ async fn roles(client: &Client, scope: &str) -> Result<Roles, ApiError> {
     let mut stored: Vec<StoredRole> = Vec::new();
     let path = format!("{RBAC}/{scope}roles");
     client.list(&path, "", |role| stored.push(role)).await?;
-    let aggregated: Vec<_> = stored.iter().map(|role| parts(role, &stored)).collect();
+    let aggregated: Vec<_> = stored
+        .iter()
+        .map(|role| aggregated_roles(role, &stored))
+        .collect();
     let mut roles = Roles::new();
     for (role, aggregates) in stored.into_iter().zip(aggregated) {
         let rules = role.rules.unwrap_or_default();
@@ -63,8 +66,9 @@ async fn roles(client: &Client, scope: &str) -> Result<Roles, ApiError> {
     Ok(roles)
 }
 
-/// The roles that `whole` aggregates, and for each a label of every selector that picks it.
-fn parts(whole: &StoredRole, all: &[StoredRole]) -> Vec<(String, Vec<String>)> {
+/// The roles that `whole` aggregates. With each come the labels whose removal would take it out:
+/// one for every selector that picks it, or none if some selector needs no label.
+fn aggregated_roles(whole: &StoredRole, roles: &[StoredRole]) -> Vec<(String, Vec<String>)> {
     let rule = whole.aggregation_rule.iter();
     let selectors: Vec<_> = rule
         .flat_map(|rule| rule.cluster_role_selectors.iter().flatten())
@@ -86,7 +90,7 @@ fn parts(whole: &StoredRole, all: &[StoredRole]) -> Vec<(String, Vec<String>)> {
             (role.metadata.name.clone(), labels.unwrap_or_default())
         })
     };
-    all.iter().filter_map(part).collect()
+    roles.iter().filter_map(part).collect()
 }
 
 async fn bindings(client: &Client, scope: &str) -> Result<Vec<RoleBinding>, ApiError> {
@@ -121,7 +125,10 @@ async fn bindings(client: &Client, scope: &str) -> Result<Vec<RoleBinding>, ApiE
 }
 
 /// The answers that can be had. After a failure nothing more is asked.
-pub(crate) async fn reviews(client: &Client, questions: Vec<Question>) -> Reviews {
+pub(crate) async fn reviews<'a>(
+    client: &Client,
+    questions: impl Iterator<Item = &'a Question>,
+) -> Reviews {
     let client = &client.optional();
     let ask = async |question: Question| {
         let (user, asked) = &question;
@@ -134,8 +141,8 @@ pub(crate) async fn reviews(client: &Client, questions: Vec<Question>) -> Review
         let status = status(client, "SubjectAccessReview", spec).await?;
         Some((question, status["allowed"] == true))
     };
-    let (mut questions, mut answers) = (questions.into_iter(), Reviews::new());
-    // One alone goes first, so that a caller without the right is refused only once.
+    let (mut questions, mut answers) = (questions.cloned(), Reviews::new());
+    // The first review is sent alone, so that a caller without the right is refused only once.
     for batch in [1, usize::MAX] {
         let mut replies = stream::iter(questions.by_ref().take(batch))
             .map(ask)

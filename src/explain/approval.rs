@@ -1,175 +1,190 @@
-//! Holds a pending request against its requester, the Nodes and RBAC.
+//! Compares a pending request with its requester, the Nodes and RBAC, and so gathers the facts on
+//! which [`verdict`] decides.
 
-use super::names::Names;
-use super::rights::Rights;
-use super::setting::Setting;
-use super::verdict::{self, NodeObject, Observed, RequesterKind, Verdict};
-use crate::knowledge::Cause;
-use crate::model::existing::{Existing, Snapshot};
-use crate::model::rbac::{BOOTSTRAP_TOKEN, BOOTSTRAPPERS, NODE, NODES, User};
-use crate::model::words::shorten;
-use crate::model::{KubeletRight, Request, signer};
-use crate::rules::Facts;
+use super::finding::listed;
+use super::verdict::{self, Verdict};
+use super::view::ClusterView;
+use crate::access::{Gain, WantedReviews};
+use crate::causes::topics::explain::{APPROVAL, ApprovalFacts, NodeObject, RequesterKind};
+use crate::causes::{Cause, Facts};
+use crate::model::existing::Existing;
+use crate::model::rbac::{
+    AUTHENTICATED, BOOTSTRAP_TOKEN, BOOTSTRAPPERS, MADE_UP_NAME, NODE, NODES, SERVICE_ACCOUNT,
+    Subject, User,
+};
+use crate::model::{Request, signer};
 
-const MAX_LISTED: usize = 5;
 /// OpenShift's nodes join as this service account.
 const OPENSHIFT_BOOTSTRAPPER: &str =
     "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper";
 
-pub(super) struct Vetted {
+/// Whether a request may be approved, and why.
+pub(super) struct Judged {
     pub(super) verdict: Verdict,
     pub(super) cause: Cause,
+    /// Some of what the certificate's holder could do, if that is another identity.
     pub(super) grants: Vec<String>,
 }
 
-pub(super) fn vet(
-    one: &Existing,
-    snapshot: &Snapshot,
-    setting: &Setting,
-    names: &Names,
-    rights: &Rights,
-) -> Vetted {
-    let (request, user) = (&one.request, &one.user);
-    let identity = User::new(&request.common_name, &request.organizations);
-    let is_own = identity.name == user.name;
-    let role = role_of(user, rights);
-    let joins = role == RequesterKind::Bootstrapper && setting.is_auto_approved(request);
-    let other_groups = identity.groups.iter().filter(|group| !user.is_in(group));
-    let other_groups = listed(other_groups.cloned());
+pub(super) fn judge(csr: &Existing, view: &ClusterView) -> Judged {
+    let (facts, gains) = gather_facts(csr, view);
+    let (verdict, reason) = verdict::decide(&facts);
+    let cause = view
+        .causes()
+        .named(&APPROVAL, reason, &Facts::about(&csr.request, facts));
+    Judged {
+        verdict: verdict.at_least(cause.weight),
+        cause,
+        grants: gains.iter().map(Gain::to_string).collect(),
+    }
+}
 
-    let claims = logs_in(request) && !(is_own && other_groups.is_none());
-    let beyond = match role {
-        RequesterKind::Administrator => User::new("csrprobe-review", &[]),
-        _ => user.clone(),
-    };
-    let grants = match claims {
-        true => rights.gains(&identity, &beyond),
-        false => Vec::new(),
-    };
-    // A token is there to make nodes. What it must not get is more than any node has.
-    let any_node = User::new(&format!("{NODE}csrprobe-review"), &[NODES.to_owned()]);
-    let gains = match joins {
-        true => rights.gains(&identity, &any_node).len() > 1,
-        false => role != RequesterKind::Administrator && !grants.is_empty(),
-    };
-    // Nodes are vouched for by their Node objects.
-    let may_everything =
-        (role != RequesterKind::Node || claims).then(|| rights.is_administrator(&identity));
+/// Adds the reviews that [`judge`] consults. None has been made yet, so a requester that RBAC does
+/// not show to be an administrator may still turn out to be one.
+pub(super) fn want_reviews(csr: &Existing, view: &ClusterView, wanted: &mut WantedReviews) {
+    let (user, identity, access) = (&csr.user, identity_of(csr), &view.access);
+    let claims_identity = claims_identity(csr, &identity);
+    let may_be_administrator = !user.is_node() && !is_bootstrapper_by_name(user);
+    if may_be_administrator {
+        wanted.add_administrator(user);
+    }
+    if claims_identity || !user.is_node() {
+        wanted.add_administrator(&identity);
+    }
+    if !claims_identity {
+        return;
+    }
+    if requester_kind(user, view) != RequesterKind::Administrator {
+        access.want_gains(wanted, &identity, user);
+    }
+    if may_be_administrator {
+        access.want_gains(wanted, &identity, &User::without_rights());
+    }
+    if identity.is_node() && !user.is_node() {
+        access.want_gains(wanted, &identity, &any_node());
+    }
+}
 
-    let node = names.node(&identity.name);
-    let asking = node.filter(|_| is_own && role == RequesterKind::Node);
-    let taken = request.sans.iter().filter_map(|san| {
-        Some(format!(
-            "{san}, which stands for {}",
-            names.owner(san, asking)?
-        ))
+fn gather_facts<'a>(csr: &Existing, view: &ClusterView<'a>) -> (ApprovalFacts, Vec<Gain<'a>>) {
+    let (request, user, identity) = (&csr.request, &csr.user, identity_of(csr));
+    let requester = requester_kind(user, view);
+    let cn_is_requester = identity.name == user.name;
+    let claims_identity = claims_identity(csr, &identity);
+    let joins = requester == RequesterKind::Bootstrapper && view.is_auto_approved(request);
+
+    // An administrator gains nothing, but should see what it is giving to someone else.
+    let gains = if !claims_identity {
+        Vec::new()
+    } else if requester == RequesterKind::Administrator {
+        view.access.gains(&identity, &User::without_rights())
+    } else {
+        view.access.gains(&identity, user)
+    };
+    let gains_rights = if joins {
+        // A bootstrap token exists to make nodes. It must only not get more than any node has.
+        let beyond_any_node = view.access.gains(&identity, &any_node());
+        beyond_any_node
+            .iter()
+            .any(|gain| !matches!(gain, Gain::Node(_)))
+    } else {
+        requester != RequesterKind::Administrator && !gains.is_empty()
+    };
+    // A node that asks for no other identity is vouched for by its Node, and not by its rights.
+    let needs_rights = claims_identity || requester != RequesterKind::Node;
+    let is_administrator = view.access.is_administrator(&identity);
+
+    let host_names = &view.host_names;
+    let node = host_names.node(&identity.name);
+    let asking_node = node.filter(|_| cn_is_requester && requester == RequesterKind::Node);
+    let taken_names = request.sans.iter().filter_map(|san| {
+        let owner = host_names.owner(san, asking_node)?;
+        Some(format!("{san}, which stands for {owner}"))
     });
-    let is_unlisted = |san: &&String| asking.is_none_or(|node| !names.is_of(node, san));
-    let node_object = match (&snapshot.nodes, node) {
-        _ if !identity.name.starts_with(NODE) => None,
-        (None, _) => Some(NodeObject::Unknown),
-        (_, None) => Some(NodeObject::Absent),
-        (_, Some(_)) => Some(NodeObject::Present),
+    let is_unlisted =
+        |san: &&String| asking_node.is_none_or(|node| !host_names.is_listed_by(node, san));
+    let node_object = match (&view.snapshot.nodes, node) {
+        (None, _) => NodeObject::Unknown,
+        (Some(_), None) => NodeObject::Absent,
+        (Some(_), Some(_)) => NodeObject::Present,
     };
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:@".contains(&byte);
-    let taken_names = listed(taken);
-    let unlisted_names = listed(request.sans.iter().filter(is_unlisted).cloned());
-    let observed = Observed {
-        ambiguity: one.ambiguity,
-        has_plain_name: one.name.bytes().all(is_plain) && !one.name.starts_with('-'),
-        requester: role,
+
+    let who = view.requester_facts(csr);
+    let facts = ApprovalFacts {
+        readable: csr.ambiguity.is_none(),
+        ambiguity: csr.ambiguity.map(|ambiguity| ambiguity.to_string()),
+        has_plain_name: is_plain_name(&csr.name),
+        requester,
         requester_has_token: user.name.starts_with(BOOTSTRAP_TOKEN)
-            || user.name.starts_with("system:serviceaccount:"),
-        cn_is_requester: is_own,
+            || user.name.starts_with(SERVICE_ACCOUNT),
+        cn_is_requester,
         cn_is_reserved: identity.name.starts_with("system:"),
-        is_misnamed_eks_kubelet: setting.distribution == "eks"
-            && request.signer() == signer::KUBELET_SERVING
-            && is_misnamed_kubelet(one, names),
+        is_misnamed_eks_kubelet: who.misnamed_kubelet
+            && who.distribution == "eks"
+            && request.signer() == signer::KUBELET_SERVING,
+        other_groups: listed(identity.groups.iter().filter(|group| !user.is_in(group))),
         joins,
-        claims_identity: claims,
-        gains_rights: gains,
-        rights_known: may_everything != Some(None),
-        becomes_administrator: claims && may_everything == Some(Some(true)),
+        claims_identity,
+        gains_rights,
+        rights_known: !needs_rights || is_administrator.is_some(),
+        becomes_administrator: claims_identity && is_administrator == Some(true),
         serves: !request.sans.is_empty() || may_serve(request),
         is_ca: request.ca || request.has_usage("cert sign"),
-        nodes_known: snapshot.nodes.is_some(),
-        node_object,
-        has_taken_names: taken_names.is_some(),
-        has_unlisted_names: unlisted_names.is_some(),
+        nodes_known: view.snapshot.nodes.is_some(),
+        node_object: identity.name.starts_with(NODE).then_some(node_object),
+        taken_names: listed(taken_names),
+        unlisted_names: listed(request.sans.iter().filter(is_unlisted)),
+        who,
     };
-    let (verdict, reason) = verdict::decide(&observed);
-    let facts = of_kubelet(one, setting, names, Facts::of(request))
-        .with("reason", reason)
-        .with("readable", observed.ambiguity.is_none())
-        .maybe("ambiguity", observed.ambiguity)
-        .with("plain_name", observed.has_plain_name)
-        .with("requester_is", role)
-        .with("own_name", is_own)
-        .with("joins", joins)
-        .with("claims", claims)
-        .with("gains", gains)
-        .with("serves", observed.serves)
-        .with("ca", observed.is_ca)
-        .with("rights_known", observed.rights_known)
-        .with("becomes_administrator", observed.becomes_administrator)
-        .with("names_known", observed.nodes_known)
-        .maybe("node_object", node_object)
-        .maybe("other_groups", other_groups)
-        .maybe("taken_names", taken_names)
-        .maybe("unlisted_names", unlisted_names);
-    let cause = Cause::of(setting.catalog, "approval", &facts);
-    let verdict = verdict.at_least(cause.weight);
-    Vetted {
-        verdict,
-        cause,
-        grants,
+    (facts, gains)
+}
+
+/// Whom the API server would take the certificate's holder for.
+fn identity_of(csr: &Existing) -> User {
+    User::new(&csr.request.common_name, &csr.request.organizations)
+}
+
+/// Whether the certificate could log in as another user, or in a group that the requester is not in.
+fn claims_identity(csr: &Existing, identity: &User) -> bool {
+    let is_requester =
+        identity.name == csr.user.name && identity.groups.iter().all(|group| csr.user.is_in(group));
+    may_log_in(&csr.request) && !is_requester
+}
+
+fn any_node() -> User {
+    User::new(&format!("{NODE}{MADE_UP_NAME}"), &[NODES.to_owned()])
+}
+
+fn requester_kind(user: &User, view: &ClusterView) -> RequesterKind {
+    if user.is_node() {
+        RequesterKind::Node
+    } else if is_bootstrapper_by_name(user) {
+        RequesterKind::Bootstrapper
+    } else if view.access.is_administrator(user) == Some(true) {
+        RequesterKind::Administrator
+    } else if is_bootstrapper_by_role(user, view) {
+        RequesterKind::Bootstrapper
+    } else {
+        RequesterKind::Other
     }
 }
 
-/// Adds who asks for whom, and whether it looks like a real kubelet's whoever that is.
-pub(super) fn of_kubelet<'a>(
-    one: &Existing,
-    setting: &Setting,
-    names: &Names,
-    facts: Facts<'a>,
-) -> Facts<'a> {
-    let (user, common_name) = (&one.user, &one.request.common_name);
-    let node = common_name.strip_prefix(NODE);
-    facts
-        .with("distribution", setting.distribution)
-        .with("requester", shorten(&user.name, 200))
-        .with("common_name", shorten(common_name, 200))
-        .maybe("node", node.map(|name| shorten(name, 200)))
-        .with("misnamed_kubelet", is_misnamed_kubelet(one, names))
+fn is_bootstrapper_by_name(user: &User) -> bool {
+    user.is_in(BOOTSTRAPPERS) || user.name == OPENSHIFT_BOOTSTRAPPER
 }
 
-fn is_misnamed_kubelet(one: &Existing, names: &Names) -> bool {
-    let (user, common_name) = (&one.user, &one.request.common_name);
-    // Webhooks borrow a node's subject too, but not the name of a machine.
-    let is_machine = common_name.strip_prefix(NODE).is_some_and(|name| {
-        names.node(common_name).is_some() || user.is_in(NODES) || name.starts_with("ip-")
-    });
-    is_machine && !user.name.starts_with(NODE)
+/// If every user has the bootstrapper's role, having it says nothing about this user.
+fn is_bootstrapper_by_role(user: &User, view: &ClusterView) -> bool {
+    let has_role = |subject: Subject| view.bootstrappers.contains(&subject);
+    user.subjects().any(has_role) && !has_role(Subject::group(AUTHENTICATED))
 }
 
-fn role_of(user: &User, rights: &Rights) -> RequesterKind {
-    let bootstrapping = KubeletRight::Create.binding(BOOTSTRAPPERS).role;
-    // A role that everyone has marks nobody out.
-    let has_alone =
-        |role: &str| rights.has_role(user, role) && !rights.has_role(&User::new("", &[]), role);
-    match () {
-        () if user.is_node() => RequesterKind::Node,
-        () if user.is_in(BOOTSTRAPPERS) || user.name == OPENSHIFT_BOOTSTRAPPER => {
-            RequesterKind::Bootstrapper
-        }
-        () if rights.is_administrator(user) == Some(true) => RequesterKind::Administrator,
-        () if has_alone(&bootstrapping) => RequesterKind::Bootstrapper,
-        () => RequesterKind::Other,
-    }
+fn is_plain_name(name: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:@".contains(&byte);
+    name.bytes().all(is_plain) && !name.starts_with('-')
 }
 
 /// A certificate without an extended key usage is good for both ends of a connection.
-fn logs_in(request: &Request) -> bool {
+fn may_log_in(request: &Request) -> bool {
     request.has_usage("client auth")
         || request.has_usage("any")
         || !request.has_usage("server auth")
@@ -179,15 +194,4 @@ fn may_serve(request: &Request) -> bool {
     request.has_usage("server auth")
         || request.has_usage("any")
         || !request.has_usage("client auth")
-}
-
-pub(super) fn listed(all: impl Iterator<Item = String>) -> Option<String> {
-    let mut some: Vec<_> = all
-        .take(MAX_LISTED + 1)
-        .map(|own| shorten(&own, 320))
-        .collect();
-    if let Some(last) = some.get_mut(MAX_LISTED) {
-        *last = "more".to_owned();
-    }
-    (!some.is_empty()).then(|| some.join(" and "))
 }

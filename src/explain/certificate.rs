@@ -1,90 +1,204 @@
-//! The facts of a certificate: one that was issued, or our own that a server has refused.
+//! What is wrong with a certificate: one that was issued, or our own that a server has refused.
 
 use jiff::Timestamp;
 
-use super::rights::Rights;
-use crate::knowledge::Cause;
+use super::finding::{combine, weighted};
+use super::view::ClusterView;
+use crate::access::WantedReviews;
+use crate::assessment::Severity;
+use crate::causes::topics::explain::{
+    CertificateCause, CertificateFacts, Chains, ISSUED, IssuedFacts, UNAUTHORIZED,
+};
+use crate::causes::{Cause, Causes, Facts, Span};
 use crate::model::existing::{Certificate, Existing, Issued};
 use crate::model::rbac::User;
-use crate::model::words::{shorten, span};
+use crate::model::words::shorten;
 use crate::model::{Bundle, Mismatch};
-use crate::rules::Facts;
-use crate::suite::Catalog;
 
-/// All that is wrong with it, the gravest first, and then what else is worth knowing.
-pub(super) fn causes(
-    one: &Existing,
-    issued: &Issued,
-    now: i64,
-    rights: &Rights,
-    catalog: &Catalog,
-) -> Vec<Cause> {
-    let (request, seen) = (&one.request, &issued.facts);
-    let Some(leaf) = issued.chain.first() else {
-        return vec![Cause::of(catalog, "issued", &Facts::default())];
+/// All that is wrong with an issued request's certificate, the gravest first, and then what else
+/// is worth knowing. A certificate is read only if its request was named.
+pub(super) fn examine(csr: &Existing, view: &ClusterView) -> (Cause, Severity) {
+    let Some(issued) = &csr.issued else {
+        return (Cause::default(), Severity::Information);
     };
-    // A request that cannot be read differs from every certificate.
-    let has = |kind| request.defect.is_none() && seen.mismatches.contains(&kind);
-    let chains = |bundle| match seen.chains_to(bundle) {
-        Some(true) => "yes",
-        Some(false) => "no",
-        None => "unknown",
-    };
-    let identity = User::new(&leaf.common_name, &leaf.organizations);
-    let is_unbound = leaf.allows("client auth")
-        && rights.gains(&identity, &User::new("", &[])).is_empty()
-        && rights.is_administrator(&identity).is_some();
-    let facts = of(leaf, now, Facts::of(request))
-        .with("readable", true)
-        .with("other_key", has(Mismatch::PublicKey))
-        .with("other_subject", has(Mismatch::Subject))
-        .with("sans_dropped", has(Mismatch::SansDropped))
-        .with("capped", has(Mismatch::LifetimeCapped))
-        .with("cut_to_ca", seen.cut_to_ca_expiry)
-        .with("has_sans", !leaf.sans.is_empty())
-        .with("by_node", one.user.is_node())
-        .with("unbound", is_unbound)
-        .with("intermediate", seen.intermediates > 0)
-        .with("client_ca", chains(Bundle::ClientCa))
-        .with("pods_ca", chains(Bundle::KubeRootCa))
-        .maybe("lifetime", seen.lifetime_seconds.map(span))
-        .maybe("asked", request.lifetime_seconds.map(span));
-    let mut causes: Vec<_> = Cause::all(catalog, "issued", &facts).collect();
-    // The last entry always fits, and is for a certificate of which nothing worse is known.
-    match causes.pop() {
-        Some(sound) if causes.iter().all(|cause| cause.weight.is_some()) => causes.insert(0, sound),
-        _ => {}
+    let facts = Facts::about(&csr.request, issued_facts(csr, issued, view));
+    let mut found = Vec::new();
+    for cause in view.causes().all(&ISSUED, &facts) {
+        // A team's cause is something wrong, unless its weight says otherwise.
+        let severity = if cause.weight.is_none() {
+            Severity::Warning
+        } else {
+            Severity::Information
+        };
+        found.push((weighted(severity, &cause), cause));
+    }
+    let has_team_complaint = found
+        .iter()
+        .any(|(severity, _)| *severity != Severity::Information);
+    for (id, severity) in pick_causes(&facts, csr.request.purpose()) {
+        if !(has_team_complaint && id == CertificateCause::Issued) {
+            let cause = view.causes().named(&ISSUED, id, &facts);
+            found.push((weighted(severity, &cause), cause));
+        }
+    }
+    found.sort_by_key(|(severity, _)| *severity);
+    let causes: Vec<_> = found.iter().map(|(_, cause)| cause).collect();
+    let gravest = found
+        .first()
+        .map_or(Severity::Information, |(severity, _)| *severity);
+    (combine(&causes, &causes), gravest)
+}
+
+/// Adds the reviews that [`examine`] consults.
+pub(super) fn want_reviews(csr: &Existing, view: &ClusterView, wanted: &mut WantedReviews) {
+    let leaf = csr.issued.as_ref().and_then(|issued| issued.chain.first());
+    if let Some(holder) = leaf.and_then(logs_in_as) {
+        view.access
+            .want_gains(wanted, &holder, &User::without_rights());
+    }
+}
+
+/// `purpose` is what the request is evidently for: `client` or `serving`.
+pub(super) fn pick_causes(
+    facts: &IssuedFacts,
+    purpose: Option<&str>,
+) -> Vec<(CertificateCause, Severity)> {
+    use CertificateCause::*;
+    use Severity::{Fault, Information, Warning};
+
+    if !facts.readable {
+        return vec![(CertificateUnusable, Fault)];
+    }
+    let certificate = &facts.certificate;
+    let (for_client, for_server) = (purpose == Some("client"), purpose == Some("serving"));
+    let lacks_sans = !facts.has_sans && !facts.sans_dropped;
+    // The API server may well have a CA of its own for kubelets.
+    let distrust_of_pods = if facts.by_node { Information } else { Fault };
+    let checks = [
+        (facts.other_key, CertificateUnusable, Fault),
+        (certificate.expired.is_some(), CertificateExpired, Fault),
+        (certificate.early.is_some(), CertificateNotYetValid, Fault),
+        (
+            for_server && !certificate.server_auth,
+            CertificateLacksServerAuth,
+            Fault,
+        ),
+        (
+            for_client && !certificate.client_auth,
+            CertificateLacksClientAuth,
+            Fault,
+        ),
+        (for_server && lacks_sans, CertificateLacksSans, Fault),
+        (
+            facts.sans_dropped || facts.other_subject,
+            CertificateAltered,
+            Fault,
+        ),
+        (
+            for_client && certificate.user.is_none(),
+            CertificateNamesNobody,
+            Fault,
+        ),
+        (
+            for_client && facts.client_ca == Some(Chains::No),
+            SignerNotAClientCa,
+            Fault,
+        ),
+        (
+            for_server && facts.pods_ca == Some(Chains::No),
+            PodsDoNotTrustSigner,
+            distrust_of_pods,
+        ),
+        (facts.cut_to_ca, LifetimeCutToCa, Warning),
+        (facts.capped && !facts.cut_to_ca, LifetimeCapped, Warning),
+        (facts.intermediate, IntermediatesReturned, Information),
+        (
+            for_client && facts.client_ca == Some(Chains::Unknown),
+            ClientCaUnknown,
+            Information,
+        ),
+        (
+            for_server && facts.pods_ca == Some(Chains::Unknown),
+            PodsCaUnknown,
+            Information,
+        ),
+        (for_client && facts.unbound, NothingBound, Information),
+    ];
+    let found = checks.into_iter().filter(|(holds, ..)| *holds);
+    let mut causes: Vec<_> = found.map(|(_, id, severity)| (id, severity)).collect();
+    if causes.iter().all(|(_, severity)| *severity == Information) {
+        causes.insert(0, (Issued, Information));
     }
     causes
 }
 
-/// What can be seen in the client certificate with which we got a 401.
-pub(crate) fn unauthorized(ours: &Certificate, now: Timestamp, catalog: &Catalog) -> String {
-    let facts = of(ours, now.as_second(), Facts::default());
-    let cause = Cause::of(catalog, "unauthorized", &facts);
+fn issued_facts(csr: &Existing, issued: &Issued, view: &ClusterView) -> IssuedFacts {
+    let (request, seen) = (&csr.request, &issued.facts);
+    let Some(leaf) = issued.chain.first() else {
+        return IssuedFacts::default();
+    };
+    // A request that cannot be read would differ from every certificate.
+    let has = |mismatch| request.defect.is_none() && seen.mismatches.contains(&mismatch);
+    let chains_to = |bundle| match seen.chains_to(bundle) {
+        Some(true) => Chains::Yes,
+        Some(false) => Chains::No,
+        None => Chains::Unknown,
+    };
+    let is_unbound = logs_in_as(leaf).is_some_and(|holder| {
+        let are_rights_known = view.access.is_administrator(&holder).is_some();
+        are_rights_known
+            && view
+                .access
+                .gains(&holder, &User::without_rights())
+                .is_empty()
+    });
+    IssuedFacts {
+        certificate: certificate_facts(leaf, view.snapshot.now),
+        readable: true,
+        other_key: has(Mismatch::PublicKey),
+        other_subject: has(Mismatch::Subject),
+        sans_dropped: has(Mismatch::SansDropped),
+        has_sans: !leaf.sans.is_empty(),
+        capped: has(Mismatch::LifetimeCapped),
+        cut_to_ca: seen.cut_to_ca_expiry,
+        lifetime: seen.lifetime_seconds.map(Span),
+        asked: request.lifetime_seconds.map(Span),
+        by_node: csr.user.is_node(),
+        unbound: is_unbound,
+        intermediate: seen.intermediates > 0,
+        client_ca: Some(chains_to(Bundle::ClientCa)),
+        pods_ca: Some(chains_to(Bundle::KubeRootCa)),
+    }
+}
+
+/// The user that a certificate names, if a client may use it.
+fn logs_in_as(certificate: &Certificate) -> Option<User> {
+    let user = || User::new(&certificate.common_name, &certificate.organizations);
+    certificate.allows("client auth").then(user)
+}
+
+/// What can be seen in the client certificate with which csrprobe got a 401, and what to do.
+pub(crate) fn unauthorized(certificate: &Certificate, now: Timestamp, causes: &Causes) -> String {
+    let facts = Facts::new(certificate_facts(certificate, now.as_second()));
+    let cause = causes.choose(&UNAUTHORIZED, &facts);
     format!("{} {}", cause.text(), cause.fix.unwrap_or_default())
 }
 
-fn of<'a>(certificate: &Certificate, now: i64, facts: Facts<'a>) -> Facts<'a> {
-    let Certificate {
-        not_before,
-        not_after,
-        common_name,
-        ..
-    } = certificate;
-    let past = |from: i64, to: i64| (to > from).then(|| span(to - from));
-    let usages = Some(certificate.usages.join(", ")).filter(|all| !all.is_empty());
-    facts
-        .maybe(
-            "user",
-            Some(shorten(common_name, 200)).filter(|name| !name.is_empty()),
-        )
-        .with("issuer", shorten(&certificate.issuer, 200))
-        .with("usages", shorten(usages.as_deref().unwrap_or("none"), 200))
-        .with("not_before", not_before)
-        .with("not_after", not_after)
-        .maybe("expired", past(not_after.as_second(), now))
-        .maybe("early", past(now, not_before.as_second()))
-        .with("client_auth", certificate.allows("client auth"))
-        .with("server_auth", certificate.allows("server auth"))
+fn certificate_facts(certificate: &Certificate, now: i64) -> CertificateFacts {
+    let if_positive = |seconds: i64| (seconds > 0).then_some(Span(seconds));
+    let usages = match certificate.usages.as_slice() {
+        [] => "none".to_owned(),
+        usages => usages.join(", "),
+    };
+    CertificateFacts {
+        user: Some(shorten(&certificate.common_name, 200)).filter(|name| !name.is_empty()),
+        issuer: shorten(&certificate.issuer, 200),
+        usages: shorten(&usages, 200),
+        not_before: certificate.not_before.to_string(),
+        not_after: certificate.not_after.to_string(),
+        expired: if_positive(now - certificate.not_after.as_second()),
+        early: if_positive(certificate.not_before.as_second() - now),
+        client_auth: certificate.allows("client auth"),
+        server_auth: certificate.allows("server auth"),
+    }
 }

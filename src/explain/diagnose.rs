@@ -1,236 +1,372 @@
-//! The facts of one existing request, and the causes that they show.
+//! Why one CertificateSigningRequest is in its state, and what to do about it.
 
-use super::approval::{self, listed};
-use super::finding::Stage;
-use super::names::Names;
-use super::rights::Rights;
-use super::setting::{Setting, is_own, is_vendors};
+use std::borrow::Cow;
+
+use super::finding::{combine, listed, weighted};
 use super::verdict::Verdict;
-use super::witnesses::Witnesses;
-use super::{certificate, kubelets};
-use crate::knowledge::Cause;
-use crate::knowledge::diagnosis::with_rule;
-use crate::model::existing::{Existing, Snapshot};
-use crate::model::words::span;
-use crate::model::{Binding, Minor, Outcome, Requester, signer};
-use crate::rules::{Facts, Rule};
+use super::view::{ClusterView, is_allowed_by_distribution, is_distribution_rule};
+use super::{approval, certificate, kubelets};
+use crate::access::{Right, WantedReviews};
+use crate::assessment::Severity;
+use crate::causes::topics::explain::{
+    AfterApproval, AutoApproval, ControllerIdentity, EXPLAIN, EXPLAINED_BY_RULE, PENDING,
+    PendingClue, PendingFacts, RequestState, SignerOff, StateFacts,
+};
+use crate::causes::{Cause, Facts, Span};
+use crate::model::existing::Existing;
+use crate::model::{Binding, Minor, Outcome, Request, Requester, signer};
+use crate::rules::Rule;
 
 /// Requests with equal diagnoses and signers make one finding.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq, Hash)]
 pub(super) struct Diagnosis {
-    pub(super) stage: Stage,
-    /// The first is the cause. The others add to its words.
-    pub(super) causes: Vec<Cause>,
-    /// The binding that is missing.
-    pub(super) binding: Option<Binding>,
+    pub(super) state: RequestState,
+    pub(super) cause: Cause,
+    pub(super) severity: Severity,
+    /// The binding without which the controller manager does not approve it.
+    pub(super) missing_binding: Option<Binding>,
     /// For a pending request, the verdict and the id of its cause.
     pub(super) approval: Option<(Verdict, String)>,
-    pub(super) may_be_approved: bool,
+    /// It checks out, and approval would get it issued.
+    pub(super) advises_approval: bool,
 }
 
 impl Diagnosis {
-    fn new(stage: Stage, causes: Vec<Cause>) -> Self {
+    fn new(state: RequestState, cause: Cause, severity: Severity) -> Self {
         Self {
-            stage,
-            causes,
-            binding: None,
+            state,
+            cause,
+            severity,
+            missing_binding: None,
             approval: None,
-            may_be_approved: false,
+            advises_approval: false,
         }
     }
 }
 
-/// A snapshot, indexed.
-pub(super) struct Diagnoser<'a> {
-    snapshot: &'a Snapshot,
-    setting: &'a Setting<'a>,
-    pub(super) rights: Rights<'a>,
-    names: Names<'a>,
-    witnesses: Witnesses<'a>,
+/// The diagnosis and, for a pending request, some of what its certificate's holder could do.
+pub(super) fn diagnose(csr: &Existing, view: &ClusterView) -> (Diagnosis, Vec<String>) {
+    let (state, rule) = match csr.outcome {
+        Outcome::Pending => return diagnose_pending(csr, view),
+        Outcome::Denied => (
+            RequestState::Denied,
+            view.approvers_rule(&csr.request, Outcome::Denied),
+        ),
+        Outcome::Failed => (RequestState::Failed, matching_rule(csr, view)),
+        Outcome::Stalled => match matching_rule(csr, view) {
+            None if csr.waited < view.options.stall_after => (RequestState::Approved, None),
+            rule => (RequestState::Stalled, rule),
+        },
+        _ => {
+            let (cause, severity) = certificate::examine(csr, view);
+            return (
+                Diagnosis::new(RequestState::Issued, cause, severity),
+                Vec::new(),
+            );
+        }
+    };
+    let rule = rule.as_deref();
+    let cause = state_cause(csr, view, state_facts(csr, view, state, rule), rule);
+    let severity = match state {
+        RequestState::Approved => weighted(Severity::Information, &cause),
+        _ => Severity::Fault,
+    };
+    // `combine` keeps only what is shown, so that nothing else sets two findings apart.
+    let cause = combine(&[&cause], &[&cause]);
+    (Diagnosis::new(state, cause, severity), Vec::new())
 }
 
-impl<'a> Diagnoser<'a> {
-    pub(super) fn new(snapshot: &'a Snapshot, setting: &'a Setting<'a>) -> Self {
-        Self {
-            snapshot,
-            setting,
-            rights: Rights::new(snapshot),
-            names: Names::new(snapshot),
-            witnesses: Witnesses::new(snapshot),
-        }
+/// A pending request raises three questions: why nobody has approved it, whether it is safe to
+/// approve, and whether approval would get it issued. The finding answers all three, but it advises
+/// only on the first obstacle. An unsafe request should not be helped along, and there is no use in
+/// approving one that would then fail.
+fn diagnose_pending(csr: &Existing, view: &ClusterView) -> (Diagnosis, Vec<String>) {
+    let judged = approval::judge(csr, view);
+    let is_unsafe = judged.verdict == Verdict::Unsafe;
+    let rule = view.approvers_rule(&csr.request, Outcome::Pending);
+    let rule = rule.as_deref();
+    let auto_approval = kubelets::auto_approval(csr, view);
+    // Binding the role would have the request approved, so that is never advised for an unsafe one.
+    let lacks_binding =
+        auto_approval == Some(AutoApproval::Refused) && rule.is_none() && !is_unsafe;
+    let missing_binding = kubelets::approval_binding(csr).filter(|_| lacks_binding);
+    let facts = StateFacts {
+        review: auto_approval,
+        role: missing_binding.as_ref().map(|binding| binding.role.clone()),
+        ..state_facts(csr, view, RequestState::Pending, rule)
+    };
+
+    let clues = clues(
+        csr,
+        view,
+        pending_facts(csr, view, facts.clone(), is_unsafe),
+        rule,
+    );
+    let needs_general_reason =
+        !is_unsafe && (clues.reasons.is_empty() || missing_binding.is_some());
+    let general_reason = needs_general_reason.then(|| state_cause(csr, view, facts, rule));
+    let why_pending: Vec<_> = clues.reasons.iter().chain(&general_reason).collect();
+    let safety = vec![&judged.cause];
+    let predicted_failure = predicted_failure(csr, view);
+    let failure: Vec<_> = predicted_failure.iter().collect();
+    let hints: Vec<_> = clues.hints.iter().collect();
+
+    let (said, advising) = if is_unsafe {
+        (
+            vec![&safety, &why_pending, &failure, &hints],
+            vec![&safety, &why_pending, &hints],
+        )
+    } else if predicted_failure.is_some() {
+        (
+            vec![&why_pending, &safety, &failure, &hints],
+            vec![&failure, &hints],
+        )
+    } else {
+        (
+            vec![&why_pending, &safety, &hints],
+            vec![&why_pending, &safety, &hints],
+        )
+    };
+    let [said, advising]: [Vec<&Cause>; 2] =
+        [said, advising].map(|parts| parts.into_iter().flatten().copied().collect());
+    let severity = if is_unsafe {
+        Severity::Fault
+    } else {
+        Severity::Warning
+    };
+    let diagnosis = Diagnosis {
+        state: RequestState::Pending,
+        cause: combine(&said, &advising),
+        severity: said.iter().copied().fold(severity, weighted),
+        missing_binding,
+        approval: Some((judged.verdict, judged.cause.id.clone())),
+        advises_approval: judged.verdict.checks_out() && predicted_failure.is_none(),
+    };
+    (diagnosis, judged.grants)
+}
+
+/// The cause that the facts show; or else the rule's own words; or else that the signer is off.
+fn state_cause(
+    csr: &Existing,
+    view: &ClusterView,
+    facts: StateFacts,
+    rule: Option<&Rule>,
+) -> Cause {
+    let (causes, facts) = (
+        view.causes(),
+        Facts::about(&csr.request, facts).with_rule(rule),
+    );
+    if let Some(cause) = causes.first(&EXPLAIN, &facts) {
+        return cause;
     }
-
-    /// Beside the diagnosis, what the certificate's holder could do.
-    pub(super) fn diagnose(&self, one: &Existing) -> (Diagnosis, Vec<String>) {
-        let (request, outcome, catalog) = (&one.request, one.outcome, self.setting.catalog);
-        let rule = match outcome {
-            Outcome::Pending => return self.pending(one),
-            Outcome::Denied => self.setting.undecided_by(request, outcome),
-            Outcome::Failed | Outcome::Stalled => self.foretold(one),
-            _ => {
-                let now = self.snapshot.now;
-                let causes = |issued| certificate::causes(one, issued, now, &self.rights, catalog);
-                let causes = one.issued.as_deref().map(causes).unwrap_or_default();
-                return (Diagnosis::new(Stage::Issued, causes), Vec::new());
-            }
-        };
-        let stage = match outcome {
-            Outcome::Failed => Stage::Failed,
-            Outcome::Denied => Stage::Denied,
-            _ if rule.is_none() && one.waited < self.setting.stall_after => Stage::Approved,
-            _ => Stage::Stalled,
-        };
-        let cause = Cause::of(catalog, "explain", &self.facts(one, stage, rule.as_ref()));
-        (Diagnosis::new(stage, vec![cause]), Vec::new())
+    match rule {
+        Some(rule) => Cause {
+            id: Cause::of_rule(rule, &facts).id,
+            ..causes.choose(&EXPLAINED_BY_RULE, &facts)
+        },
+        None => causes.named(&EXPLAIN, signer_off(csr.request.signer()), &facts),
     }
+}
 
-    fn pending(&self, one: &Existing) -> (Diagnosis, Vec<String>) {
-        let (request, setting, rights) = (&one.request, self.setting, &self.rights);
-        let is_automatic =
-            setting.is_auto_approved(request) && request.requester != Requester::OtherNode;
-        let review = is_automatic.then(|| kubelets::is_approved_unasked(one, rights));
-        let vetted = approval::vet(one, self.snapshot, setting, &self.names, rights);
-        let is_unsafe = vetted.verdict == Verdict::Unsafe;
+pub(super) fn signer_off(signer: &str) -> SignerOff {
+    match signer {
+        signer::CLIENT => SignerOff::ClientSignerOff,
+        signer::KUBELET_CLIENT => SignerOff::KubeletClientSignerOff,
+        signer::KUBELET_SERVING => SignerOff::KubeletServingSignerOff,
+        _ => SignerOff::LegacySignerOff,
+    }
+}
 
-        let rule = setting.undecided_by(request, Outcome::Pending);
-        // Binding the role would have the request approved.
-        let binding = kubelets::approval_binding(one)
-            .filter(|_| review == Some(Some(false)) && rule.is_none() && !is_unsafe);
-        let review = review.map(|allowed| match allowed {
-            Some(true) => "allowed",
-            Some(false) => "refused",
-            None => "unknown",
-        });
-        let facts = (self.facts(one, Stage::Pending, rule.as_ref()))
-            .maybe("review", review)
-            .maybe("role", binding.as_ref().map(|own| &own.role));
-        let why = Cause::of(setting.catalog, "explain", &facts);
-        let facts = self.with_approvers(one, facts).with("unsafe", is_unsafe);
-        let (mut causes, hints): (Vec<_>, Vec<_>) =
-            Cause::all(setting.catalog, "pending", &facts).partition(|own| own.weight.is_none());
+/// Why approving a pending request would only lead to a failure or a stall.
+fn predicted_failure(csr: &Existing, view: &ClusterView) -> Option<Cause> {
+    let request = &csr.request;
+    let (outcome, rule) = view.after_approval(request)?;
+    // Upstream's rules take every other signer for absent, which says nothing about this cluster.
+    // They are believed only for a name that is reserved or misspelt, and has answered nothing.
+    let may_be_served = is_third_party(request)
+        && !is_distribution_rule(&rule)
+        && (has_answered(request, view)
+            || (!request.signer().starts_with("kubernetes.io/")
+                && meant_signer(request, view).is_none()));
+    let would = match outcome {
+        Outcome::Failed => AfterApproval::Fail,
+        Outcome::Stalled if !may_be_served => AfterApproval::Stall,
+        _ => return None,
+    };
+    let facts = StateFacts {
+        would: Some(would),
+        ..state_facts(csr, view, RequestState::Approved, Some(&rule))
+    };
+    Some(state_cause(csr, view, facts, Some(&rule)))
+}
 
-        let (mut vetting, mut doom) = (vetted.cause, self.doom(one));
-        let approval = Some((vetted.verdict, vetting.id.clone()));
-        let may_be_approved = vetted.verdict.checks_out() && doom.is_none();
-        if is_unsafe {
-            doom.iter_mut().for_each(|doom| doom.fix = None);
-            causes.insert(0, vetting);
+/// The rule that predicts the failure or the stall that a request has met with.
+fn matching_rule<'a>(csr: &Existing, view: &ClusterView<'a>) -> Option<Cow<'a, Rule>> {
+    let (usual_outcome, rule) = view.after_approval(&csr.request)?;
+    let predicts_it =
+        usual_outcome == csr.outcome || is_allowed_by_distribution(&rule, csr.outcome);
+    // Upstream's rule that other signers are absent is wrong for one that is seen to answer.
+    let is_disproved = is_third_party(&csr.request)
+        && !is_distribution_rule(&rule)
+        && has_answered(&csr.request, view);
+    (predicts_it && !is_disproved).then_some(rule)
+}
+
+fn is_third_party(request: &Request) -> bool {
+    request.signer.is_some() && !signer::BUILT_IN.contains(&request.signer())
+}
+
+fn has_answered(request: &Request, view: &ClusterView) -> bool {
+    view.history.last_answered(request.signer()).is_some()
+}
+
+/// The known signer of which this one's name seems to be a misspelling.
+fn meant_signer(request: &Request, view: &ClusterView) -> Option<&'static str> {
+    signer::meant(request.signer()).filter(|_| !has_answered(request, view))
+}
+
+fn state_facts(
+    csr: &Existing,
+    view: &ClusterView,
+    state: RequestState,
+    rule: Option<&Rule>,
+) -> StateFacts {
+    let (request, snapshot) = (&csr.request, view.snapshot);
+    let last_answered = view.history.last_answered(request.signer());
+    let controller_lacks = snapshot.controller_rights.and_then(|rights| {
+        let may_take_next_step = match state {
+            RequestState::Pending => rights.may_approve,
+            _ => rights.may_sign,
+        };
+        let identity = if rights.service_account {
+            ControllerIdentity::Account
         } else {
-            causes.extend((causes.is_empty() || binding.is_some()).then_some(why));
-            if doom.is_some() {
-                causes.iter_mut().for_each(|cause| cause.fix = None);
-                vetting.fix = None;
+            ControllerIdentity::User
+        };
+        (!may_take_next_step).then_some(identity)
+    });
+    let api_groups = view.options.api_groups;
+    let domain = request.signer().split_once('/').map(|(domain, _)| domain);
+    StateFacts {
+        who: view.requester_facts(csr),
+        state,
+        would: None,
+        review: None,
+        role: None,
+        meant_signer: rule
+            .and_then(|_| meant_signer(request, view))
+            .map(str::to_owned),
+        answering: last_answered.is_some(),
+        overtaken: last_answered.is_some_and(|seconds_ago| seconds_ago < csr.waited),
+        vendor: is_third_party(request),
+        cert_manager: matches!(
+            domain,
+            Some("issuers.cert-manager.io" | "clusterissuers.cert-manager.io")
+        ),
+        has_events: !csr.events.is_empty(),
+        events_known: !snapshot.lacks_events,
+        cert_manager_absent: !api_groups.is_empty()
+            && !api_groups.iter().any(|group| group == "cert-manager.io"),
+        lease_lapsed: snapshot.lease_lapsed.map(Span),
+        controller_lacks,
+    }
+}
+
+/// Whether the requester might try to approve its own request. A kubelet never does.
+fn may_try_to_approve(csr: &Existing) -> bool {
+    csr.request.requester == Requester::Runner
+}
+
+/// Adds the reviews that [`pending_facts`] consults.
+pub(super) fn want_reviews(csr: &Existing, wanted: &mut WantedReviews) {
+    if may_try_to_approve(csr) {
+        for right in [Right::WriteApproval, Right::Approve, Right::Update] {
+            wanted.add_right(&csr.user, right, csr.request.signer());
+        }
+    }
+}
+
+/// What is known of those who might approve a request: an approver, or its own requester.
+fn pending_facts(
+    csr: &Existing,
+    view: &ClusterView,
+    request: StateFacts,
+    is_unsafe: bool,
+) -> PendingFacts {
+    let difference = view.history.difference(csr);
+    let lacks = difference
+        .as_ref()
+        .and_then(|difference| listed(&difference.lacks));
+    let adds = difference
+        .as_ref()
+        .and_then(|difference| listed(&difference.adds));
+    let may = |right| {
+        if !may_try_to_approve(csr) {
+            return None;
+        }
+        view.access.may(&csr.user, right, csr.request.signer())
+    };
+    PendingFacts {
+        request,
+        is_unsafe,
+        differs: lacks.is_some() || adds.is_some(),
+        approver_waits: difference.is_some() && csr.waited >= view.options.stall_after,
+        lacks,
+        adds,
+        may_decide: may(Right::WriteApproval) == Some(true),
+        may_update: may(Right::Update) == Some(true),
+        // 1.17 has no rights on signers.
+        lacks_approve: view.options.version >= Minor(18) && may(Right::Approve) == Some(false),
+    }
+}
+
+/// What other objects show about a pending request.
+struct Clues {
+    /// These say why it is pending.
+    reasons: Vec<Cause>,
+    /// These may be worth knowing.
+    hints: Vec<Cause>,
+}
+
+fn clues(csr: &Existing, view: &ClusterView, facts: PendingFacts, rule: Option<&Rule>) -> Clues {
+    let (causes, facts) = (
+        view.causes(),
+        Facts::about(&csr.request, facts).with_rule(rule),
+    );
+    // A team's cause is a reason, unless it has a weight.
+    let of_teams = causes.all(&PENDING, &facts).into_iter();
+    let (mut reasons, mut hints): (Vec<_>, Vec<_>) =
+        of_teams.partition(|cause| cause.weight.is_none());
+    for clue in pick_clues(&facts) {
+        let cause = causes.named(&PENDING, clue, &facts);
+        match clue {
+            PendingClue::ApproverPassesOver
+            | PendingClue::ApproverLeavesIt
+            | PendingClue::RequesterLacksApprove => {
+                reasons.push(cause);
             }
-            causes.push(vetting);
+            PendingClue::PlainUpdate | PendingClue::SignerUnseen => hints.push(cause),
         }
-        causes.extend(doom.into_iter().chain(hints));
-        let diagnosis = Diagnosis {
-            binding,
-            approval,
-            may_be_approved,
-            ..Diagnosis::new(Stage::Pending, causes)
-        };
-        (diagnosis, vetted.grants)
     }
+    Clues { reasons, hints }
+}
 
-    /// Why approval would only lead to a failure or a stall.
-    fn doom(&self, one: &Existing) -> Option<Cause> {
-        let (request, catalog) = (&one.request, self.setting.catalog);
-        let (outcome, rule) = self.setting.expected(request)?;
-        // Upstream takes any other signer for absent, which says nothing about this cluster.
-        let is_anyones = is_vendors(request)
-            && !is_own(&rule)
-            && !request.signer().starts_with("kubernetes.io/")
-            && self.meant_signer(one).is_none();
-        let is_at_work = is_vendors(request) && self.witnesses.answered(request.signer()).is_some();
-        let verb = match outcome {
-            Outcome::Failed => "fail",
-            Outcome::Stalled if is_own(&rule) || !(is_anyones || is_at_work) => "stall",
-            _ => return None,
-        };
-        let facts = self
-            .facts(one, Stage::Approved, Some(&rule))
-            .with("would", verb);
-        Some(Cause::of(catalog, "explain", &facts))
+pub(super) fn pick_clues(facts: &PendingFacts) -> Vec<PendingClue> {
+    let mut clues = Vec::new();
+    let is_for_controller_manager = facts.request.review.is_some();
+    if !is_for_controller_manager && facts.differs {
+        clues.push(PendingClue::ApproverPassesOver);
+    } else if !is_for_controller_manager && facts.approver_waits {
+        clues.push(PendingClue::ApproverLeavesIt);
     }
-
-    /// The rule that expects the request's outcome.
-    fn foretold(&self, one: &Existing) -> Option<Rule> {
-        let (usual, rule) = self.setting.expected(&one.request)?;
-        let is_allowed = is_own(&rule) && rule.expect.outcome.as_ref()?.contains(&one.outcome);
-        let is_at_work = is_vendors(&one.request)
-            && !is_own(&rule)
-            && self.witnesses.answered(one.request.signer()).is_some();
-        ((usual == one.outcome || is_allowed) && !is_at_work).then_some(rule)
+    if facts.may_decide && facts.lacks_approve {
+        clues.push(PendingClue::RequesterLacksApprove);
     }
-
-    fn meant_signer(&self, one: &Existing) -> Option<&'static str> {
-        let name = one.request.signer();
-        signer::meant(name).filter(|_| self.witnesses.answered(name).is_none())
+    if !is_for_controller_manager && facts.may_update {
+        clues.push(PendingClue::PlainUpdate);
     }
-
-    fn facts<'r>(&self, one: &'r Existing, stage: Stage, rule: Option<&Rule>) -> Facts<'r> {
-        let (request, setting) = (&one.request, self.setting);
-        let answered = self.witnesses.answered(request.signer());
-        let controller = self.snapshot.controller_rights;
-        let lacking = controller.filter(|own| match stage {
-            Stage::Pending => !own.may_approve,
-            _ => !own.may_sign,
-        });
-        let lacking = lacking.map(|own| match own.service_account {
-            true => "account",
-            false => "user",
-        });
-        let has_cert_manager = setting
-            .api_groups
-            .iter()
-            .any(|own| own == "cert-manager.io");
-        let facts = approval::of_kubelet(one, setting, &self.names, Facts::of(request))
-            .with("state", stage)
-            .maybe("meant_signer", rule.and_then(|_| self.meant_signer(one)))
-            .with("answering", answered.is_some())
-            .with(
-                "overtaken",
-                answered.is_some_and(|since| since < one.waited),
-            )
-            .with("vendor", is_vendors(request))
-            .with("has_events", !one.events.is_empty())
-            .with("events_known", !self.snapshot.lacks_events)
-            .with(
-                "cert_manager_absent",
-                !has_cert_manager && !setting.api_groups.is_empty(),
-            )
-            .maybe("lease_lapsed", self.snapshot.lease_lapsed.map(span))
-            .maybe("controller_lacks", lacking);
-        with_rule(rule, facts)
+    if facts.request.cert_manager && !facts.request.answering {
+        clues.push(PendingClue::SignerUnseen);
     }
-
-    /// Adds what is known of those who might approve it: an approver, or its own requester.
-    fn with_approvers<'r>(&self, one: &Existing, mut facts: Facts<'r>) -> Facts<'r> {
-        if let Some(difference) = self.witnesses.difference(one) {
-            let [lacks, adds] =
-                [difference.lacks, difference.adds].map(|all| listed(all.into_iter()));
-            facts = (facts.with("differs", lacks.is_some() || adds.is_some()))
-                .with("approver_waits", one.waited >= self.setting.stall_after)
-                .maybe("lacks", lacks)
-                .maybe("adds", adds);
-        }
-        // A kubelet never tries.
-        if one.request.requester != Requester::Runner {
-            return facts;
-        }
-        let may = |verb, resource| self.rights.may_here(&one.user, verb, resource) == Some(true);
-        let may_write = |resource| may("update", resource) | may("patch", resource);
-        let may_approve = self.rights.may_approve(&one.user, one.request.signer());
-        facts
-            .with(
-                "may_decide",
-                may_write("certificatesigningrequests/approval"),
-            )
-            .with("may_update", may("update", "certificatesigningrequests"))
-            .with(
-                "lacks_approve",
-                may_approve == Some(false) && self.setting.version >= Minor(18),
-            )
-    }
+    clues
 }

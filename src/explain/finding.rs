@@ -1,92 +1,96 @@
-//! What `explain` found. Its JSON is these types.
+//! What `explain` found.
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::verdict::Verdict;
-use crate::model::RequestKind;
+use crate::assessment::{Assessment, Finding, Severity};
+use crate::causes::topics::explain::RequestState;
+use crate::causes::{Cause, Weight};
 use crate::model::existing::Issued;
-use crate::model::rbac::Question;
+use crate::model::{RequestKind, words};
+
+/// The most conditions, and the most Events, that one finding quotes.
+const MAX_QUOTES: usize = 3;
+/// The most names that one sentence lists.
+const MAX_LISTED: usize = 5;
 
 /// What was found in one cluster.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub(crate) struct Explanation {
-    /// Of all the requests that were asked about, those without a finding included.
-    pub(crate) counts: BTreeMap<Stage, usize>,
-    pub(crate) findings: Vec<Finding>,
-    /// Why a request may be missing.
-    pub(crate) absences: Vec<Absence>,
-    /// Evidence that could not be had.
-    pub(crate) notes: Vec<String>,
-    /// The access reviews that were wanted, and that the snapshot lacks.
-    #[serde(skip)]
-    pub(crate) questions: Vec<Question>,
+    /// All the requests that were asked about, including those without a finding.
+    pub(crate) counts: BTreeMap<RequestState, usize>,
+    pub(crate) assessment: Assessment<Details>,
 }
 
-/// Requests that are in one state for one reason, and that approval would treat alike.
+impl Explanation {
+    /// The findings about requests and bundles that exist.
+    pub(crate) fn requests(&self) -> impl Iterator<Item = (&Finding<Details>, &Requests)> {
+        let findings = self.assessment.findings.iter();
+        findings.filter_map(|finding| Some((finding, finding.details.as_ref()?)))
+    }
+
+    /// The findings that say why a request may never have been created.
+    pub(crate) fn absences(&self) -> impl Iterator<Item = &Finding<Details>> {
+        let findings = self.assessment.findings.iter();
+        findings.filter(|finding| finding.details.is_none())
+    }
+}
+
+/// `None` for a finding about a request that may never have been created.
+pub(crate) type Details = Option<Requests>;
+
+/// Requests that are in one state for one reason, and that approval would treat alike. The
+/// finding's subject has their names, the longest waiting first.
 #[derive(Debug, Serialize)]
-pub(crate) struct Finding {
+pub(crate) struct Requests {
     pub(crate) kind: RequestKind,
-    pub(crate) state: Stage,
+    pub(crate) state: RequestState,
     pub(crate) signer: String,
-    /// The id of the cause.
-    pub(crate) cause: String,
-    pub(crate) message: String,
-    pub(crate) fix: Option<String>,
-    /// A command that is the fix.
-    pub(crate) command: Option<String>,
-    pub(crate) source: Option<String>,
-    /// For pending requests.
+    /// Only for pending requests.
     pub(crate) approval: Option<Approval>,
     pub(crate) count: usize,
     pub(crate) oldest_seconds: i64,
-    /// The longest waiting first.
-    pub(crate) names: Vec<String>,
-    /// How many different users filed them, and the first of those.
+    /// How many different users filed them.
     pub(crate) requesters: usize,
+    /// Who filed the first.
     pub(crate) requester: String,
-    pub(crate) asks: Vec<Ask>,
+    #[serde(rename = "asks")]
+    pub(crate) requested: Vec<Requested>,
     pub(crate) conditions: Vec<String>,
     pub(crate) events: Vec<String>,
     pub(crate) certificate: Option<Box<Issued>>,
 }
 
-/// Where a request is, the most pressing first.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    strum::Display,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub(crate) enum Stage {
-    Stalled,
-    Pending,
-    Failed,
-    Denied,
-    /// Approved too recently to be called stalled.
-    Approved,
-    Issued,
-}
+impl Requests {
+    /// One object, of which nothing more is known.
+    pub(super) fn new(kind: RequestKind, state: RequestState, signer: &str) -> Self {
+        Self {
+            kind,
+            state,
+            signer: signer.to_owned(),
+            approval: None,
+            count: 1,
+            oldest_seconds: 0,
+            requesters: 0,
+            requester: String::new(),
+            requested: Vec::new(),
+            conditions: Vec::new(),
+            events: Vec::new(),
+            certificate: None,
+        }
+    }
 
-impl Stage {
-    /// Whether it waits for an approver or a signer.
-    pub(crate) fn is_waiting(self) -> bool {
-        matches!(self, Self::Stalled | Self::Pending | Self::Approved)
+    pub(crate) fn is_unsafe(&self) -> bool {
+        let approval = self.approval.as_ref();
+        approval.is_some_and(|approval| approval.verdict == Verdict::Unsafe)
     }
 }
 
 /// Whether pending requests may be approved.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, Serialize)]
 pub(crate) struct Approval {
     pub(crate) verdict: Verdict,
     pub(crate) cause: String,
@@ -94,9 +98,9 @@ pub(crate) struct Approval {
     pub(crate) command: Option<String>,
 }
 
-/// What one requester asks for, in one request or in several alike.
+/// What one requester asks for, in one request or in several equal ones.
 #[derive(Debug, Serialize)]
-pub(crate) struct Ask {
+pub(crate) struct Requested {
     /// The newest first.
     pub(crate) names: Vec<String>,
     pub(crate) requester: String,
@@ -104,25 +108,67 @@ pub(crate) struct Ask {
     pub(crate) organizations: Vec<String>,
     pub(crate) sans: Vec<String>,
     pub(crate) usages: Vec<String>,
-    /// Null: the signer chooses.
+    /// `None` if the signer chooses.
     pub(crate) lifetime_seconds: Option<i64>,
-    /// Some of what the certificate's holder could do, if it is pending and for someone else.
+    /// For a pending request for another identity, some of what that identity may do.
     pub(crate) grants: Vec<String>,
 }
 
-impl Ask {
-    /// The command that approves these requests. Only plain names check out, so none needs quotes.
-    pub(crate) fn command<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
-        let start = "kubectl certificate approve".to_owned();
-        (names.into_iter()).fold(start, |command, name| command + " " + name)
+/// Only requests with plain names check out, so none of these needs quotes.
+pub(crate) fn approve_command<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    let names: Vec<_> = names.into_iter().map(String::as_str).collect();
+    format!("kubectl certificate approve {}", names.join(" "))
+}
+
+/// One cause with the id of the first of `causes`, the words of all, and the fixes of `advising`.
+pub(super) fn combine(causes: &[&Cause], advising: &[&Cause]) -> Cause {
+    let texts: Vec<_> = causes.iter().map(|cause| cause.text()).collect();
+    let fixes: IndexSet<_> = advising
+        .iter()
+        .filter_map(|cause| cause.fix.as_deref())
+        .collect();
+    let fix = words::one_line(&Vec::from_iter(fixes).join(" "));
+    Cause {
+        id: causes
+            .first()
+            .map(|cause| cause.id.clone())
+            .unwrap_or_default(),
+        title: texts.join(" "),
+        fix: Some(fix).filter(|fix| !fix.is_empty()),
+        source: causes.iter().find_map(|cause| cause.source.clone()),
+        ..Cause::default()
     }
 }
 
-/// One reason for which a request may never have been created.
-#[derive(Debug, Serialize)]
-pub(crate) struct Absence {
-    pub(crate) cause: String,
-    pub(crate) message: String,
-    pub(crate) fix: Option<String>,
-    pub(crate) command: Option<String>,
+/// `severity`, unless a team has given its cause the weight of a fault.
+pub(super) fn weighted(severity: Severity, cause: &Cause) -> Severity {
+    if cause.weight == Some(Weight::Fault) {
+        Severity::Fault
+    } else {
+        severity
+    }
+}
+
+/// The first few different texts of a server, each on one line.
+pub(super) fn quotes(texts: impl Iterator<Item = impl AsRef<str>>) -> Vec<String> {
+    let mut quotes = IndexSet::new();
+    for text in texts {
+        quotes.insert(words::excerpt(text.as_ref(), 400));
+        if quotes.len() == MAX_QUOTES {
+            break;
+        }
+    }
+    quotes.into_iter().collect()
+}
+
+/// `a and b`, or `a and b and ... and more`. `None` if there are no names.
+pub(super) fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
+    let names = names.into_iter().take(MAX_LISTED + 1);
+    let mut names: Vec<_> = names
+        .map(|name| words::shorten(name.as_ref(), 320))
+        .collect();
+    if let Some(last) = names.get_mut(MAX_LISTED) {
+        *last = "more".to_owned();
+    }
+    (!names.is_empty()).then(|| names.join(" and "))
 }

@@ -2,116 +2,205 @@
 
 use std::collections::BTreeSet;
 
-use super::finding::Absence;
-use super::rights::Rights;
-use super::setting::Setting;
-use crate::knowledge::Cause;
-use crate::model::existing::{Existing, Snapshot};
+use super::finding::{Details, weighted};
+use super::view::ClusterView;
+use crate::access::WantedReviews;
+use crate::assessment::{self, Finding, Severity};
+use crate::causes::topics::explain::{
+    AutoApproval, KUBELET_BINDING, KubeletBindingFacts, NO_REQUEST, NoRequestFacts,
+    QuietClusterFacts, Tokens,
+};
+use crate::causes::{Cause, Facts, Span, Version};
+use crate::model::existing::{Existing, Snapshot, Token};
 use crate::model::rbac::{BOOTSTRAPPERS, Kind, NODES, Subject, User};
-use crate::model::words::span;
 use crate::model::{Binding, KubeletRight, Requester, is_bootstrap_group};
-use crate::rules::Facts;
 
-/// Tried where neither tokens nor bindings can be read.
+/// The group that is tried where neither tokens nor bindings can be read.
 const KUBEADM_GROUP: &str = "system:bootstrappers:kubeadm:default-node-token";
 
-/// Asks what the approver asks: of a node that renews its own certificate, either right will do.
-pub(super) fn is_approved_unasked(one: &Existing, rights: &Rights) -> Option<bool> {
-    let renews = one.request.requester == Requester::Node;
-    let renews = renews && holds(&one.user, KubeletRight::Renew, rights) == Some(true);
-    holds(&one.user, KubeletRight::Join, rights).map(|joins| joins || renews)
+/// A joining node needs both of these.
+const TO_JOIN: [KubeletRight; 2] = [KubeletRight::Create, KubeletRight::Join];
+/// A node that renews its own certificate needs either of these.
+const TO_RENEW: [KubeletRight; 2] = [KubeletRight::Renew, KubeletRight::Join];
+
+/// If the controller manager approves such requests, whether it may do so for this requester.
+pub(super) fn auto_approval(csr: &Existing, view: &ClusterView) -> Option<AutoApproval> {
+    let rights = rights_for_auto_approval(csr, view)?;
+    let answers: Vec<_> = rights
+        .iter()
+        .map(|right| holds(&csr.user, *right, view))
+        .collect();
+    Some(if answers.contains(&Some(true)) {
+        AutoApproval::Allowed
+    } else if answers.contains(&None) {
+        AutoApproval::Unknown
+    } else {
+        AutoApproval::Refused
+    })
+}
+
+/// Adds the reviews that [`auto_approval`] consults.
+pub(super) fn want_auto_approval(csr: &Existing, view: &ClusterView, wanted: &mut WantedReviews) {
+    for right in rights_for_auto_approval(csr, view).unwrap_or_default() {
+        wanted.add_right(&csr.user, (*right).into(), "");
+    }
+}
+
+/// The rights of which the requester needs one. `None` if the controller manager never approves
+/// such a request.
+fn rights_for_auto_approval(csr: &Existing, view: &ClusterView) -> Option<&'static [KubeletRight]> {
+    let rights: &[_] = match csr.request.requester {
+        Requester::OtherNode => return None,
+        Requester::Node => &TO_RENEW,
+        _ => &[KubeletRight::Join],
+    };
+    view.is_auto_approved(&csr.request).then_some(rights)
 }
 
 /// The binding that a kubelet like this requester should have.
-pub(super) fn approval_binding(one: &Existing) -> Option<Binding> {
-    match one.request.requester {
+pub(super) fn approval_binding(csr: &Existing) -> Option<Binding> {
+    match csr.request.requester {
         Requester::Node => Some(KubeletRight::Renew.binding(NODES)),
-        Requester::BootstrapToken => Some(KubeletRight::Join.binding(narrowest(&one.user))),
+        Requester::BootstrapToken => Some(KubeletRight::Join.binding(narrowest_group(&csr.user))),
         _ => None,
     }
 }
 
-/// For a cluster in which nothing waits.
-pub(super) fn absences(snapshot: &Snapshot, setting: &Setting, rights: &Rights) -> Vec<Absence> {
-    let tokens = snapshot.tokens.iter().flatten();
-    let (valid, expired): (Vec<_>, Vec<_>) =
-        tokens.partition(|token| token.expires.is_none_or(|end| end > snapshot.now));
-    let state = match &snapshot.tokens {
-        None => "unknown",
-        Some(all) if all.is_empty() => "none",
-        Some(_) if valid.is_empty() => "expired",
-        Some(_) if expired.is_empty() => "valid",
-        Some(_) => "mixed",
+/// Why a kubelet may have created no request, for a cluster in which none waits.
+pub(super) fn absences(view: &ClusterView) -> Vec<Finding<Details>> {
+    let cluster = QuietClusterFacts {
+        distribution: view.options.distribution.to_owned(),
+        version: Version(view.options.version),
+        empty: view.snapshot.requests.is_empty(),
     };
-    let latest = expired.iter().max_by_key(|token| token.expires);
-    let ago = latest
-        .and_then(|token| token.expires)
-        .map(|end| span(snapshot.now - end));
-    let facts = Facts::default()
-        .with("distribution", setting.distribution)
-        .with("version", setting.version)
-        .with("empty", snapshot.requests.is_empty());
+    let finding = |cause: Cause, severity, commands| Finding {
+        severity: weighted(severity, &cause),
+        cause,
+        subject: assessment::Subject::Cluster,
+        commands,
+        details: None,
+    };
+    let mut findings = Vec::new();
+    // In reverse order, the role that lets a token create a request comes first.
+    for binding in missing_bindings(view).iter().rev() {
+        let facts = Facts::new(KubeletBindingFacts {
+            cluster: cluster.clone(),
+            role: binding.role.clone(),
+            group: binding.group.clone(),
+        });
+        if let Some(cause) = view.causes().first(&KUBELET_BINDING, &facts) {
+            findings.push(finding(cause, Severity::Warning, vec![binding.command()]));
+        }
+    }
+    // These are only leads, since nobody may have tried to join.
+    let facts = Facts::new(token_facts(view.snapshot, cluster));
+    for cause in view.causes().all(&NO_REQUEST, &facts) {
+        findings.push(finding(cause, Severity::Information, Vec::new()));
+    }
+    findings
+}
 
-    // Each valid token must be able to join. With none, it is enough that some group could.
-    let of_tokens: BTreeSet<_> = valid.iter().map(|token| &token.user).collect();
-    let groups = known_groups(snapshot);
-    let groups: Vec<_> = groups
-        .iter()
-        .map(|own| Subject::group(own).member())
-        .collect();
-    let lacks = |user: &User, right| holds(user, right, rights) == Some(false);
-    let mut missing = BTreeSet::new();
-    for right in [KubeletRight::Create, KubeletRight::Join] {
-        let unbound = of_tokens.iter().filter(|user| lacks(user, right));
-        missing.extend(unbound.map(|user| right.binding(narrowest(user))));
-        let unbound = groups.iter().filter(|user| lacks(user, right));
-        if of_tokens.is_empty() && unbound.count() == groups.len() {
-            let named = groups.iter().filter(|_| snapshot.rbac.is_some());
-            let group = named.map(narrowest).next_back().unwrap_or(BOOTSTRAPPERS);
-            missing.insert(right.binding(group));
+/// Adds the reviews that [`absences`] consults.
+pub(super) fn want_absences(view: &ClusterView, wanted: &mut WantedReviews) {
+    for right in TO_RENEW {
+        wanted.add_right(&Subject::group(NODES).member(), right.into(), "");
+    }
+    let (Joiners::Tokens(users) | Joiners::Groups(users)) = joiners(view.snapshot);
+    for user in &users {
+        for right in TO_JOIN {
+            wanted.add_right(user, right.into(), "");
+        }
+    }
+}
+
+/// The users as which a node might join.
+enum Joiners {
+    /// The users of the valid bootstrap tokens. Each of them must be able to join.
+    Tokens(BTreeSet<User>),
+    /// With no valid token, a member of each known bootstrap group. One that can join is enough.
+    Groups(BTreeSet<User>),
+}
+
+fn joiners(snapshot: &Snapshot) -> Joiners {
+    let tokens = snapshot.tokens.iter().flatten();
+    let valid = tokens.filter(|token| !has_expired(token, snapshot.now));
+    let users: BTreeSet<_> = valid.map(|token| token.user.clone()).collect();
+    if !users.is_empty() {
+        return Joiners::Tokens(users);
+    }
+    let mut groups = vec![BOOTSTRAPPERS];
+    match &snapshot.rbac {
+        Some(rbac) => {
+            let bound = rbac
+                .subjects()
+                .filter(|subject| subject.kind == Kind::Group);
+            let names = bound.map(|group| group.name.as_str());
+            groups.extend(names.filter(|name| is_bootstrap_group(name)));
+        }
+        None => groups.push(KUBEADM_GROUP),
+    }
+    Joiners::Groups(
+        groups
+            .iter()
+            .map(|group| Subject::group(group).member())
+            .collect(),
+    )
+}
+
+fn missing_bindings(view: &ClusterView) -> BTreeSet<Binding> {
+    let lacks = |user: &User, right| holds(user, right, view) == Some(false);
+    let (joiners, mut missing) = (joiners(view.snapshot), BTreeSet::new());
+    for right in TO_JOIN {
+        match &joiners {
+            Joiners::Tokens(users) => {
+                let unbound = users.iter().filter(|user| lacks(user, right));
+                missing.extend(unbound.map(|user| right.binding(narrowest_group(user))));
+            }
+            Joiners::Groups(members) if members.iter().all(|member| lacks(member, right)) => {
+                // Without RBAC, kubeadm's group was only a guess, so the advice does not name it.
+                let member = members.last().filter(|_| view.snapshot.rbac.is_some());
+                missing.insert(right.binding(member.map_or(BOOTSTRAPPERS, narrowest_group)));
+            }
+            Joiners::Groups(_) => {}
         }
     }
     let node = Subject::group(NODES).member();
-    if [KubeletRight::Renew, KubeletRight::Join].map(|right| lacks(&node, right)) == [true; 2] {
+    if TO_RENEW.into_iter().all(|right| lacks(&node, right)) {
         missing.insert(KubeletRight::Renew.binding(NODES));
     }
+    missing
+}
 
-    let absence = |cause: Cause, command| Absence {
-        message: cause.text(),
-        cause: cause.id,
-        fix: cause.fix,
-        command,
+fn token_facts(snapshot: &Snapshot, cluster: QuietClusterFacts) -> NoRequestFacts {
+    let tokens = snapshot.tokens.iter().flatten();
+    let (expired, valid): (Vec<_>, Vec<_>) =
+        tokens.partition(|token| has_expired(token, snapshot.now));
+    let state = match (&snapshot.tokens, valid.len(), expired.len()) {
+        (None, _, _) => Tokens::Unknown,
+        (_, 0, 0) => Tokens::None,
+        (_, 0, _) => Tokens::Expired,
+        (_, _, 0) => Tokens::Valid,
+        _ => Tokens::Mixed,
     };
-    let mut absences = Vec::new();
-    // The role that lets a token create a request comes first.
-    for binding in missing.iter().rev() {
-        let facts = facts
-            .clone()
-            .with("role", &binding.role)
-            .with("group", &binding.group);
-        let cause = Cause::all(setting.catalog, "kubelet-binding", &facts).next();
-        absences.extend(cause.map(|cause| absence(cause, Some(binding.command()))));
+    let latest = expired.iter().max_by_key(|token| token.expires);
+    NoRequestFacts {
+        cluster,
+        tokens: state,
+        expired_token: latest.map(|token| token.user.name.clone()),
+        expired_ago: latest.and_then(|token| Some(Span(snapshot.now - token.expires?))),
     }
-    let facts = (facts.with("tokens", state).maybe("expired_ago", ago))
-        .maybe("expired_token", latest.map(|token| &token.user.name));
-    let causes = Cause::all(setting.catalog, "no-request", &facts);
-    absences.extend(causes.map(|cause| absence(cause, None)));
-    absences
 }
 
-fn known_groups(snapshot: &Snapshot) -> BTreeSet<&str> {
-    let bound = snapshot.rbac.iter().flat_map(|rbac| rbac.subjects());
-    let bound = bound.filter(|own| own.kind == Kind::Group && is_bootstrap_group(&own.name));
-    let guessed = snapshot.rbac.is_none().then_some(KUBEADM_GROUP);
-    let bound = bound.map(|own| own.name.as_str());
-    bound.chain(guessed).chain([BOOTSTRAPPERS]).collect()
+fn has_expired(token: &Token, now: i64) -> bool {
+    token.expires.is_some_and(|expires| expires <= now)
 }
 
-fn holds(user: &User, right: KubeletRight, rights: &Rights) -> Option<bool> {
-    rights.may_here(user, "create", right.resource())
+fn holds(user: &User, right: KubeletRight, view: &ClusterView) -> Option<bool> {
+    view.access.may(user, right.into(), "")
 }
 
-fn narrowest(user: &User) -> &str {
+/// Of a user's bootstrap groups, the one that a new binding should name.
+fn narrowest_group(user: &User) -> &str {
     let groups = user.groups.iter().filter(|group| is_bootstrap_group(group));
     groups
         .max_by_key(|group| group.len())

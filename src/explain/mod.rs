@@ -1,20 +1,23 @@
-//! Why a cluster's existing requests are where they are, and what approving them would grant. Pure.
+//! Why a cluster's requests are where they are, and what approving them would grant. Pure.
+//!
+//! Make a [`ClusterView`] of what was read, have its [`wanted_reviews`] made, and call [`explain`].
 
 mod approval;
+mod assess;
 mod certificate;
 mod diagnose;
 mod finding;
+mod history;
+mod host_names;
 mod kubelets;
-mod names;
-pub(crate) mod pods;
-mod report;
-mod rights;
-mod setting;
+mod pods;
 mod verdict;
-mod witnesses;
+mod view;
 
+pub(crate) use assess::{explain, wanted_reviews};
 pub(crate) use certificate::unauthorized;
-pub(crate) use finding::{Ask, Explanation, Finding, Stage};
-pub(crate) use report::explain;
-pub(crate) use setting::Setting;
-pub(crate) use verdict::Verdict;
+pub(crate) use finding::{Details, Explanation, Requested, Requests, approve_command};
+pub(crate) use view::{ClusterView, Options};
+
+#[cfg(test)]
+mod tests;

@@ -8,8 +8,10 @@ use serde::{Serialize, Serializer};
 
 pub(crate) use self::proof::ChecksOut;
 use self::proof::{GainsNoRights, PlainName, ReadWhole, VouchedIdentity, VouchedNames};
-use crate::model::existing::Ambiguity;
-use crate::rules::Weight;
+use crate::causes::Weight;
+use crate::causes::topics::explain::{
+    ApprovalFacts, ApprovalReason as Reason, NodeObject, RequesterKind,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Verdict {
@@ -45,91 +47,7 @@ impl Serialize for Verdict {
     }
 }
 
-/// What kind of user filed a request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "kebab-case")]
-pub(super) enum RequesterKind {
-    Node,
-    Bootstrapper,
-    Administrator,
-    Other,
-}
-
-/// Whether the Node that a CN names exists.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "kebab-case")]
-pub(super) enum NodeObject {
-    Present,
-    Absent,
-    /// Nodes could not be listed.
-    Unknown,
-}
-
-/// All that the verdict depends on.
-pub(super) struct Observed {
-    pub(super) ambiguity: Option<Ambiguity>,
-    /// The object's name cannot be taken for a flag or for another name in a command.
-    pub(super) has_plain_name: bool,
-    pub(super) requester: RequesterKind,
-    /// The requester logs in with a bootstrap token or as a service account.
-    pub(super) requester_has_token: bool,
-    pub(super) cn_is_requester: bool,
-    pub(super) cn_is_reserved: bool,
-    /// It is a kubelet's serving request that EKS received under a name that is no node's.
-    pub(super) is_misnamed_eks_kubelet: bool,
-    /// A bootstrapper asks for a kubelet's client certificate.
-    pub(super) joins: bool,
-    /// The certificate could log in as another user, or in a group that the requester is not in.
-    pub(super) claims_identity: bool,
-    /// That identity has rights that the requester lacks; for a joining node, that other nodes lack.
-    pub(super) gains_rights: bool,
-    /// RBAC or an access review says what the certificate's holder may do.
-    pub(super) rights_known: bool,
-    pub(super) becomes_administrator: bool,
-    /// The certificate could name a server.
-    pub(super) serves: bool,
-    pub(super) is_ca: bool,
-    pub(super) nodes_known: bool,
-    /// `None` unless the CN is a node's.
-    pub(super) node_object: Option<NodeObject>,
-    /// Some SAN stands for the API server or for another node.
-    pub(super) has_taken_names: bool,
-    /// Some SAN is not in the requester's Node.
-    pub(super) has_unlisted_names: bool,
-}
-
-/// Why a request has its verdict. Each is the id of a built-in cause.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "kebab-case")]
-pub(super) enum Reason {
-    RequestUnreadable,
-    EksNodeMapping,
-    NodeAsksInAnotherName,
-    GainsRights,
-    ClaimsTakenNames,
-    AsksForACa,
-    NodeClaimsUnlistedNames,
-    JoinsAsAnExistingNode,
-    ClaimsAnotherIdentity,
-    ClaimsANode,
-
-    NewNode,
-    MakesAnAdministrator,
-    MakesASystemUser,
-    RightsUnknown,
-    NodeUnknown,
-    NodeAbsent,
-    OddName,
-    OutlivesItsToken,
-    NamesUnverified,
-
-    NodesOwn,
-    FiledByAnAdministrator,
-    ServerFiledByAnAdministrator,
-    RequestersOwn,
-}
-
-pub(super) fn decide(request: &Observed) -> (Verdict, Reason) {
+pub(super) fn decide(request: &ApprovalFacts) -> (Verdict, Reason) {
     if let Some(reason) = harm(request) {
         return (Verdict::Unsafe, reason);
     }
@@ -143,11 +61,11 @@ pub(super) fn decide(request: &Observed) -> (Verdict, Reason) {
 }
 
 /// The gravest harm that approval would do.
-fn harm(request: &Observed) -> Option<Reason> {
+fn harm(request: &ApprovalFacts) -> Option<Reason> {
     use RequesterKind::{Administrator, Bootstrapper, Node, Other};
     let is_from_node = request.requester == Node;
     let node_exists = request.node_object == Some(NodeObject::Present);
-    if request.ambiguity.is_some() {
+    if !request.readable {
         Some(Reason::RequestUnreadable)
     } else if request.is_misnamed_eks_kubelet {
         Some(Reason::EksNodeMapping)
@@ -155,11 +73,11 @@ fn harm(request: &Observed) -> Option<Reason> {
         Some(Reason::NodeAsksInAnotherName)
     } else if request.gains_rights {
         Some(Reason::GainsRights)
-    } else if request.has_taken_names {
+    } else if request.taken_names.is_some() {
         Some(Reason::ClaimsTakenNames)
     } else if request.is_ca {
         Some(Reason::AsksForACa)
-    } else if is_from_node && node_exists && request.has_unlisted_names {
+    } else if is_from_node && node_exists && request.unlisted_names.is_some() {
         Some(Reason::NodeClaimsUnlistedNames)
     } else if request.joins {
         // A bootstrapper is meant to ask for an identity other than its own.
@@ -174,7 +92,7 @@ fn harm(request: &Observed) -> Option<Reason> {
 }
 
 /// What a person must check before approving a request in which no harm was found.
-fn doubt(request: &Observed) -> Option<Reason> {
+fn doubt(request: &ApprovalFacts) -> Option<Reason> {
     let is_from_node = request.requester == RequesterKind::Node;
     let outlives_token = request.requester_has_token
         && request.requester != RequesterKind::Administrator
@@ -201,7 +119,7 @@ fn doubt(request: &Observed) -> Option<Reason> {
     }
 }
 
-fn prove(request: &Observed) -> Option<ChecksOut> {
+fn prove(request: &ApprovalFacts) -> Option<ChecksOut> {
     Some(ChecksOut::new(
         ReadWhole::prove(request)?,
         PlainName::prove(request)?,
@@ -214,7 +132,7 @@ fn prove(request: &Observed) -> Option<ChecksOut> {
 /// The fields of these types are private to this module, so the only way to have one is to pass
 /// its test. Each test stands alone, and does not rely on `harm` or `doubt` having run.
 mod proof {
-    use super::{NodeObject, Observed, Reason, RequesterKind};
+    use super::{ApprovalFacts, NodeObject, Reason, RequesterKind};
 
     /// The evidence that approving a request is harmless.
     #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -256,8 +174,8 @@ mod proof {
     pub(super) struct ReadWhole(());
 
     impl ReadWhole {
-        pub(super) fn prove(request: &Observed) -> Option<Self> {
-            request.ambiguity.is_none().then_some(Self(()))
+        pub(super) fn prove(request: &ApprovalFacts) -> Option<Self> {
+            request.readable.then_some(Self(()))
         }
     }
 
@@ -265,7 +183,7 @@ mod proof {
     pub(super) struct PlainName(());
 
     impl PlainName {
-        pub(super) fn prove(request: &Observed) -> Option<Self> {
+        pub(super) fn prove(request: &ApprovalFacts) -> Option<Self> {
             request.has_plain_name.then_some(Self(()))
         }
     }
@@ -274,7 +192,7 @@ mod proof {
     pub(super) struct GainsNoRights(());
 
     impl GainsNoRights {
-        pub(super) fn prove(request: &Observed) -> Option<Self> {
+        pub(super) fn prove(request: &ApprovalFacts) -> Option<Self> {
             let gains = request.gains_rights || request.becomes_administrator || request.is_ca;
             (request.rights_known && !gains).then_some(Self(()))
         }
@@ -284,7 +202,7 @@ mod proof {
     pub(super) struct VouchedIdentity(Voucher);
 
     impl VouchedIdentity {
-        pub(super) fn prove(request: &Observed) -> Option<Self> {
+        pub(super) fn prove(request: &ApprovalFacts) -> Option<Self> {
             let is_requesters = request.cn_is_requester && !request.claims_identity;
             let node_exists = request.node_object == Some(NodeObject::Present);
             let voucher = match request.requester {
@@ -304,11 +222,11 @@ mod proof {
     }
 
     impl VouchedNames {
-        pub(super) fn prove(request: &Observed) -> Option<Self> {
-            let are_free = request.nodes_known && !request.has_taken_names;
+        pub(super) fn prove(request: &ApprovalFacts) -> Option<Self> {
+            let are_free = request.nodes_known && request.taken_names.is_none();
             let may_use_them = match request.requester {
                 RequesterKind::Administrator => are_free,
-                RequesterKind::Node => are_free && !request.has_unlisted_names,
+                RequesterKind::Node => are_free && request.unlisted_names.is_none(),
                 RequesterKind::Bootstrapper | RequesterKind::Other => false,
             };
             let serves = request.serves;

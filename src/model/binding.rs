@@ -49,7 +49,7 @@ impl KubeletRight {
         }
     }
 
-    /// On what it takes `create`.
+    /// The resource on which it takes the verb `create`.
     pub(crate) fn resource(self) -> &'static str {
         match self {
             Self::Create => "certificatesigningrequests",

@@ -17,6 +17,10 @@ pub(crate) struct Snapshot {
     pub(crate) requests: Vec<Existing>,
     /// The rest, which show what approvers and signers do.
     pub(crate) others: Vec<Existing>,
+    /// Whether the rest could not be listed.
+    pub(crate) lacks_others: bool,
+    /// Whether the controller manager's rights or its Lease were needed and could not be read.
+    pub(crate) lacks_controller_manager: bool,
     /// Whether Events were needed and could not be listed.
     pub(crate) lacks_events: bool,
     pub(crate) rbac: Option<Rbac>,
@@ -81,7 +85,8 @@ pub(crate) enum Ambiguity {
     UnreadableSan,
 }
 
-/// What a cluster has of the two newer kinds.
+/// A cluster's PodCertificateRequests and ClusterTrustBundles.
+#[derive(Default)]
 pub(crate) struct PodCertificates {
     pub(crate) requests: Vec<PodRequest>,
     pub(crate) bundles: Vec<TrustBundle>,
@@ -100,7 +105,7 @@ pub(crate) struct PodRequest {
     pub(crate) outcome: Outcome,
     /// Seconds since it was created.
     pub(crate) waited: i64,
-    /// Of its Denied or Failed condition.
+    /// The reason of its Denied or Failed condition.
     pub(crate) reason: Option<String>,
     pub(crate) message: String,
     /// Whether it chains to its signer's bundles. Only for one that was asked about by name.
@@ -142,15 +147,19 @@ pub(crate) struct Certificate {
 
 impl Certificate {
     pub(crate) fn allows(&self, usage: &str) -> bool {
-        !self.has_extended_usages || self.usages.iter().any(|own| own == usage || own == "any")
+        !self.has_extended_usages
+            || self
+                .usages
+                .iter()
+                .any(|allowed| allowed == usage || allowed == "any")
     }
 }
 
 pub(crate) struct Node {
     pub(crate) name: String,
-    /// As its kubelet reports them.
+    /// Its kubelet reports these, so they prove nothing by themselves.
     pub(crate) addresses: Vec<String>,
-    /// By a label that a kubelet cannot give itself.
+    /// It has the label of a control-plane node, which a kubelet cannot give itself.
     pub(crate) is_control_plane: bool,
 }
 

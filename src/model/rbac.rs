@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) const AUTHENTICATED: &str = "system:authenticated";
@@ -15,7 +16,9 @@ pub(crate) const SERVICE_ACCOUNTS: &str = "system:serviceaccounts";
 /// How the names of such users start.
 pub(crate) const NODE: &str = "system:node:";
 pub(crate) const BOOTSTRAP_TOKEN: &str = "system:bootstrap:";
-const SERVICE_ACCOUNT: &str = "system:serviceaccount:";
+pub(crate) const SERVICE_ACCOUNT: &str = "system:serviceaccount:";
+/// The name of the made-up users about whom access reviews ask.
+pub(crate) const MADE_UP_NAME: &str = "csrprobe-review";
 
 pub(crate) const CERTIFICATES: &str = "certificates.k8s.io";
 
@@ -71,21 +74,20 @@ impl Subject {
 
     /// This subject, or a made-up member of this group, with the groups that its name implies.
     pub(crate) fn member(&self) -> User {
-        const SOMEONE: &str = "csrprobe-review";
         let within = |parent: &str| self.name.strip_prefix(parent)?.strip_prefix(':');
         let name = match self.kind {
             Kind::User => self.name.clone(),
             Kind::ServiceAccount => format!("{SERVICE_ACCOUNT}{}:{}", self.namespace, self.name),
             _ if self.name == UNAUTHENTICATED => ANONYMOUS.to_owned(),
-            _ if self.name == NODES => format!("{NODE}{SOMEONE}"),
+            _ if self.name == NODES => format!("{NODE}{MADE_UP_NAME}"),
             _ if self.name == BOOTSTRAPPERS || within(BOOTSTRAPPERS).is_some() => {
-                format!("{BOOTSTRAP_TOKEN}{SOMEONE}")
+                format!("{BOOTSTRAP_TOKEN}{MADE_UP_NAME}")
             }
             _ if self.name == SERVICE_ACCOUNTS || within(SERVICE_ACCOUNTS).is_some() => {
-                let namespace = within(SERVICE_ACCOUNTS).unwrap_or(SOMEONE);
-                format!("{SERVICE_ACCOUNT}{namespace}:{SOMEONE}")
+                let namespace = within(SERVICE_ACCOUNTS).unwrap_or(MADE_UP_NAME);
+                format!("{SERVICE_ACCOUNT}{namespace}:{MADE_UP_NAME}")
             }
-            _ => SOMEONE.to_owned(),
+            _ => MADE_UP_NAME.to_owned(),
         };
         let account = Self::user(&name);
         let mut groups = match account.kind {
@@ -122,10 +124,11 @@ pub(crate) struct User {
 impl User {
     /// With the group that the API server adds to everyone.
     pub(crate) fn new(name: &str, groups: &[String]) -> Self {
-        let is_anonymous = name == ANONYMOUS || groups.iter().any(|own| own == UNAUTHENTICATED);
-        let everyone = match is_anonymous {
-            true => UNAUTHENTICATED,
-            false => AUTHENTICATED,
+        let is_anonymous = name == ANONYMOUS || groups.iter().any(|group| group == UNAUTHENTICATED);
+        let everyone = if is_anonymous {
+            UNAUTHENTICATED
+        } else {
+            AUTHENTICATED
         };
         let mut groups = [groups, &[everyone.to_owned()]].concat();
         groups.sort();
@@ -136,8 +139,15 @@ impl User {
         }
     }
 
+    /// A made-up user, who has only the rights that every authenticated user has.
+    pub(crate) fn without_rights() -> Self {
+        Self::new(MADE_UP_NAME, &[])
+    }
+
     pub(crate) fn is_in(&self, group: &str) -> bool {
-        self.groups.iter().any(|own| own == group)
+        self.groups
+            .binary_search_by(|name| name.as_str().cmp(group))
+            .is_ok()
     }
 
     /// Whether the Node authorizer takes it for a kubelet.
@@ -198,6 +208,15 @@ pub(crate) type Question = (User, Attributes);
 /// Whether each was allowed. One that could not be had is absent.
 pub(crate) type Reviews = HashMap<Question, bool>;
 
+/// How many of the access reviews that were wanted have been made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ReviewsMade {
+    None,
+    Some,
+    All,
+}
+
 /// One rule of a role. A rule for URLs alone has no resources.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -211,17 +230,19 @@ pub(crate) struct PolicyRule {
 impl PolicyRule {
     /// Whether it allows this for some name.
     pub(crate) fn concerns(&self, verb: &str, group: &str, resource: &str) -> bool {
-        let has = |all: &[String], one: &str| all.iter().any(|own| own == "*" || own == one);
+        let has = |entries: &[String], wanted: &str| {
+            entries.iter().any(|entry| entry == "*" || entry == wanted)
+        };
         let in_any_resource = resource.split_once('/').is_some_and(|(_, subresource)| {
-            let is_it = |own: &String| own.strip_prefix("*/") == Some(subresource);
-            self.resources.iter().any(is_it)
+            let mut entries = self.resources.iter();
+            entries.any(|entry| entry.strip_prefix("*/") == Some(subresource))
         });
         has(&self.verbs, verb)
             && has(&self.api_groups, group)
             && (has(&self.resources, resource) || in_any_resource)
     }
 
-    /// Names have no wildcard.
+    /// Unlike verbs and resources, `resourceNames` has no wildcard.
     pub(crate) fn allows(&self, asked: &Attributes) -> bool {
         self.concerns(&asked.verb, &asked.group, &asked.resource)
             && (self.resource_names.is_empty() || self.resource_names.contains(&asked.name))
@@ -250,10 +271,11 @@ pub(crate) struct RoleBinding {
     pub(crate) subjects: Vec<Subject>,
 }
 
-/// One subject's place in a binding whose role exists.
+/// One subject of a binding whose role exists.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Grant<'a> {
     pub(crate) binding: &'a RoleBinding,
+    /// The subject's index in the binding.
     pub(crate) position: usize,
     pub(crate) role: &'a Role,
 }
@@ -261,11 +283,6 @@ pub(crate) struct Grant<'a> {
 impl Grant<'_> {
     pub(crate) fn subject(&self) -> Subject {
         self.binding.subjects[self.position].canonical(&self.binding.namespace)
-    }
-
-    pub(crate) fn allows(&self, asked: &Attributes) -> bool {
-        (self.binding.namespace.is_empty() || self.binding.namespace == asked.namespace)
-            && self.role.rules.iter().any(|rule| rule.allows(asked))
     }
 }
 
@@ -277,25 +294,28 @@ pub(crate) type Roles = HashMap<String, HashMap<String, Role>>;
 pub(crate) struct Rbac {
     roles: Roles,
     bindings: Vec<RoleBinding>,
-    /// For each subject, its bindings and its position in each.
-    places: HashMap<Subject, Vec<(usize, usize)>>,
+    /// For each subject, the index of each of its bindings, and its own index in that binding.
+    by_subject: HashMap<Subject, Vec<(usize, usize)>>,
     /// Whether Roles and RoleBindings could be read too.
     pub(crate) has_namespaced: bool,
 }
 
 impl Rbac {
     pub(crate) fn new(roles: Roles, bindings: Vec<RoleBinding>, has_namespaced: bool) -> Self {
-        let mut places = HashMap::<_, Vec<_>>::new();
+        let mut by_subject = HashMap::<_, Vec<_>>::new();
         for (index, binding) in bindings.iter().enumerate() {
             for (position, subject) in binding.subjects.iter().enumerate() {
                 let subject = subject.canonical(&binding.namespace);
-                places.entry(subject).or_default().push((index, position));
+                by_subject
+                    .entry(subject)
+                    .or_default()
+                    .push((index, position));
             }
         }
         Self {
             roles,
             bindings,
-            places,
+            by_subject,
             has_namespaced,
         }
     }
@@ -304,9 +324,13 @@ impl Rbac {
         self.roles.get(namespace)?.get(name)
     }
 
+    pub(crate) fn binding_count(&self) -> usize {
+        self.bindings.len()
+    }
+
     /// Everyone whom a binding names, in no order.
     pub(crate) fn subjects(&self) -> impl Iterator<Item = &Subject> {
-        self.places.keys()
+        self.by_subject.keys()
     }
 
     /// What is bound to this very subject.
@@ -314,8 +338,8 @@ impl Rbac {
         &'a self,
         subject: &Subject,
     ) -> impl Iterator<Item = Grant<'a>> + use<'a> {
-        let places = self.places.get(subject).into_iter().flatten();
-        places.filter_map(|&(index, position)| {
+        let indexes = self.by_subject.get(subject).into_iter().flatten();
+        indexes.filter_map(|&(index, position)| {
             let binding = &self.bindings[index];
             Some(Grant {
                 binding,
@@ -331,7 +355,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_rule_has_wildcards_but_for_names() {
+    fn a_rule_has_wildcards_except_in_names() {
         let allows = |resource: &str, name: &str| {
             let rule = serde_json::json!({
                 "verbs": ["*"], "apiGroups": ["g"], "resources": [resource], "resourceNames": [name],

@@ -86,7 +86,7 @@ pub(crate) fn can_be_quoted(text: &str) -> bool {
     !text.contains('\0')
 }
 
-/// An error and its causes, joined by colons.
+/// An error and its causes, joined by colons. A cause that the message already quotes is left out.
 pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
     let mut message = error.to_string();
     for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
@@ -141,7 +141,7 @@ pub(crate) fn shorten(text: &str, limit: usize) -> String {
     }
 }
 
-/// The same, on one line.
+/// At most `limit` characters of foreign text, on one line.
 pub(crate) fn excerpt(text: &str, limit: usize) -> String {
     shorten(&one_line(text), limit)
 }

@@ -1,205 +1,319 @@
 //! The findings of `explain`, as text and as JSON.
 
-use serde::Serialize;
+use std::collections::BTreeMap;
+
+use serde::{Serialize, Serializer};
 
 use super::page::{Page, plain_title};
-use super::screen::{Screen, Tone};
-use crate::explain::{Ask, Explanation, Finding, Stage, Verdict};
+use super::screen::Screen;
+use super::text::{Claim, Layout};
+use crate::assessment::{Checked, Finding, NotChecked};
+use crate::causes::topics::explain::RequestState;
+use crate::explain::{Details, Explanation, Requested, Requests, approve_command};
 use crate::model::existing::Issued;
-use crate::model::words::{count, one_line, shorten, span};
+use crate::model::words::{count, one_line, shorten, span, tally};
 use crate::model::{Bundle, Evidence, RequestKind};
 
 const MAX_FINDINGS: usize = 30;
 const MAX_NAMES: usize = 3;
-/// Of a finding that has an approve command, which names no request whose ask is not shown.
+/// The most requests that an approve command in the text names.
 const MAX_TO_APPROVE: usize = 20;
+/// The most characters of a subject with its SANs, unless approval is advised.
+const MAX_CONTENTS: usize = 800;
+
+type Fields = Vec<(&'static str, String)>;
 
 /// What was found in one cluster.
-#[derive(Serialize)]
 pub(crate) struct Explained {
     pub(crate) target: String,
     pub(crate) version: String,
     pub(crate) distribution: String,
     pub(crate) evidence: Evidence,
-    #[serde(flatten)]
     pub(crate) explanation: Explanation,
 }
 
 pub(crate) fn json(clusters: &[Explained]) -> String {
-    format!("{:#}\n", serde_json::json!({ "clusters": clusters }))
+    #[derive(Serialize)]
+    struct Json<'a> {
+        clusters: &'a [Explained],
+    }
+    super::json::json(&Json { clusters })
+}
+
+impl Serialize for Explained {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct ClusterJson<'a> {
+            target: &'a str,
+            version: &'a str,
+            distribution: &'a str,
+            evidence: Evidence,
+            counts: &'a BTreeMap<RequestState, usize>,
+            checked: Checked,
+            findings: Vec<FindingJson<'a>>,
+            absences: Vec<FindingJson<'a>>,
+            notes: Vec<&'a str>,
+            not_checked: &'a [NotChecked],
+        }
+
+        let (explanation, assessment) = (&self.explanation, &self.explanation.assessment);
+        let findings = explanation
+            .requests()
+            .map(|(finding, _)| FindingJson::new(finding));
+        ClusterJson {
+            target: &self.target,
+            version: &self.version,
+            distribution: &self.distribution,
+            evidence: self.evidence,
+            counts: &explanation.counts,
+            checked: assessment.checked,
+            findings: findings.collect(),
+            absences: explanation.absences().map(FindingJson::new).collect(),
+            notes: assessment
+                .not_checked
+                .iter()
+                .map(|gap| gap.why.as_str())
+                .collect(),
+            not_checked: &assessment.not_checked,
+        }
+        .serialize(serializer)
+    }
+}
+
+#[derive(Serialize)]
+struct FindingJson<'a> {
+    #[serde(flatten)]
+    finding: &'a Finding<Details>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    names: &'a [String],
+    command: Option<&'a String>,
+}
+
+impl<'a> FindingJson<'a> {
+    fn new(finding: &'a Finding<Details>) -> Self {
+        Self {
+            finding,
+            names: finding.subject.names(),
+            command: finding.commands.first(),
+        }
+    }
 }
 
 pub(crate) fn text(clusters: &[Explained]) -> Screen {
-    Screen::stacked(clusters.iter().map(cluster))
+    Screen::stacked(clusters.iter().map(cluster_text))
 }
 
-fn cluster(explained: &Explained) -> Screen {
-    let Explained {
-        target,
-        version,
-        distribution,
-        explanation: found,
-        ..
-    } = explained;
-    let mut page = Page::default();
+fn cluster_text(explained: &Explained) -> Screen {
+    let (explanation, mut page) = (&explained.explanation, Page::default());
+    page.first_line(Claim::of(&explanation.assessment), &first_line(explained));
+    let requests: Vec<_> = explanation.requests().collect();
+    page.some(&requests, MAX_FINDINGS, |page, (finding, requests)| {
+        page.line("");
+        match requests.kind {
+            RequestKind::ClusterTrustBundle => bundle_text(page, finding),
+            _ => requests_text(page, finding, requests),
+        }
+    });
+    let absences: Vec<_> = explanation.absences().collect();
+    page.some(&absences, MAX_FINDINGS, |page, absence| {
+        let layout = Layout {
+            heading: absence.cause.text(),
+            ..Layout::default()
+        };
+        page.line("");
+        page.finding(absence, &layout);
+    });
+    page.not_checked(&explanation.assessment.not_checked);
+    page.finish()
+}
+
+fn first_line(explained: &Explained) -> String {
+    let explanation = &explained.explanation;
+    let is_all_clear =
+        explanation.requests().next().is_none() && explanation.assessment.not_checked.is_empty();
+    let summary = if explanation.counts.is_empty() {
+        "no requests".to_owned()
+    } else if is_all_clear {
+        format!("{}. Nothing is stuck.", tally(&explanation.counts))
+    } else {
+        tally(&explanation.counts)
+    };
     let simulated = match explained.evidence {
         Evidence::Simulated => ", simulated",
         _ => "",
     };
-    let tally = crate::model::words::tally(&found.counts);
-    let tally = match (tally.is_empty(), found.findings.is_empty()) {
-        (true, _) => "no requests".to_owned(),
-        (false, true) => format!("{tally}. Nothing is stuck."),
-        (false, false) => tally,
-    };
-    let cluster = plain_title(&format!("{distribution} {version}"));
-    let title = format!("{target} ({cluster}{simulated}): {tally}");
-    page.cells(&[(Tone::Strong, &one_line(&title))]);
-    page.some(&found.findings, MAX_FINDINGS, finding);
-    page.some(&found.absences, MAX_FINDINGS, |page, absence| {
-        page.apart(Tone::Plain, &absence.message);
-        page.field("Fix:", absence.fix.as_deref().unwrap_or_default());
-        absence.command.iter().for_each(|own| command(page, own));
-    });
-    found
-        .notes
-        .iter()
-        .for_each(|note| page.apart(Tone::Plain, note));
-    page.finish()
+    let cluster = plain_title(&format!("{} {}", explained.distribution, explained.version));
+    one_line(&format!(
+        "{} ({cluster}{simulated}): {summary}",
+        explained.target
+    ))
 }
 
-fn finding(page: &mut Page, finding: &Finding) {
-    let (names, approval) = (&finding.names, finding.approval.as_ref());
-    let (noun, from) = match finding.kind {
-        RequestKind::CertificateSigningRequest => ("request", "From:"),
-        RequestKind::PodCertificateRequest => ("PodCertificateRequest", "Pod:"),
-        RequestKind::ClusterTrustBundle => return bundle(page, finding),
-    };
-    let to = match finding.signer.as_str() {
-        "" => String::new(),
-        signer => format!(" to {signer}"),
-    };
-    let up_to = if finding.count == 1 { "" } else { "up to " };
-    let verdict = match approval.map(|own| own.verdict) {
-        Some(Verdict::Unsafe) => ", UNSAFE to approve",
-        _ => "",
-    };
-    let tone = match finding.state {
-        _ if !verdict.is_empty() => Tone::Bad,
-        Stage::Stalled | Stage::Failed | Stage::Denied => Tone::Bad,
-        Stage::Pending | Stage::Approved => Tone::Doubtful,
-        // One that was issued may still be of no use.
-        Stage::Issued => Tone::Strong,
-    };
-    page.apart(
-        tone,
-        &format!(
-            "{}: {}{to} (for {up_to}{}){verdict}",
-            finding.state,
-            count(finding.count, noun),
-            span(finding.oldest_seconds)
+fn bundle_text(page: &mut Page, finding: &Finding<Details>) {
+    let layout = Layout {
+        heading: format!(
+            "ClusterTrustBundle {}",
+            name_text(&finding.subject.names()[0], 253)
         ),
-    );
-    let first = names.iter().take(MAX_NAMES).map(|name| shown(name, 80));
-    let first = Vec::from_iter(first).join(", ");
-    page.field("Names:", &(first + &more(MAX_NAMES, names.len())));
-    let who = shown(&finding.requester, 160) + &more(1, finding.requesters);
-    page.field(from, &who);
-
-    let approve = approval.and_then(|own| own.command.as_ref());
-    let most = approve.map_or(MAX_NAMES, |_| MAX_TO_APPROVE);
-    let asks = &finding.asks[..finding.asks.len().min(most)];
-    if finding.state != Stage::Issued {
-        for one in asks {
-            ask(page, one, finding.asks.len() > 1, approve.is_some());
-        }
-        page.field("", more(most, finding.asks.len()).trim());
-    }
-    finding
-        .certificate
-        .iter()
-        .for_each(|own| certificate(page, own));
-    for (label, words) in [
-        ("Server:", &finding.conditions),
-        ("Event:", &finding.events),
-    ] {
-        words
-            .iter()
-            .for_each(|said| page.field(label, &format!("\"{said}\"")));
-    }
-    page.field("Why:", &finding.message);
-    page.field("Fix:", finding.fix.as_deref().unwrap_or_default());
-    if let Some(own) = finding.command.as_ref().filter(|own| Some(*own) != approve) {
-        command(page, own);
-    }
-    if approve.is_some() {
-        let each = MAX_TO_APPROVE / asks.len().max(1);
-        let named: Vec<_> = asks
-            .iter()
-            .flat_map(|one| one.names.iter().take(each))
-            .collect();
-        let rest = names.len() - named.len();
-        command(page, &Ask::command(named));
-        if rest > 0 {
-            page.field(
-                "",
-                &format!("That leaves out {rest} older or not shown; --format json has all."),
-            );
-        }
-    }
-    page.field("Source:", finding.source.as_deref().unwrap_or_default());
-}
-
-fn bundle(page: &mut Page, finding: &Finding) {
-    page.heading(&format!(
-        "ClusterTrustBundle {}",
-        shown(&finding.names[0], 253)
-    ));
-    page.field("Why:", &finding.message);
-    page.field("Fix:", finding.fix.as_deref().unwrap_or_default());
-}
-
-/// Nothing is cut from one that may be approved.
-fn ask(page: &mut Page, ask: &Ask, is_one_of_several: bool, in_full: bool) {
-    let mut parts = vec![subject(&ask.common_name, &ask.organizations)];
-    parts.extend(list("SANs", &ask.sans));
-    parts.push(format!("usages {}", ask.usages.join(", ")));
-    parts.push(match ask.lifetime_seconds {
-        Some(seconds) => format!("lifetime {}", span(seconds)),
-        None => "lifetime the signer's longest, usually a year".to_owned(),
-    });
-    let mut text = parts.join("; ");
-    if is_one_of_several {
-        let names = shown(&ask.names[0], 80) + &more(1, ask.names.len());
-        text = format!("{names}, from {}: {text}", shown(&ask.requester, 160));
-    }
-    page.field(
-        "Asks:",
-        &shorten(&text, if in_full { usize::MAX } else { 800 }),
-    );
-    page.field("Grants:", &ask.grants.join("; "));
-}
-
-fn certificate(page: &mut Page, issued: &Issued) {
-    let Some((leaf, rest)) = issued.chain.split_first() else {
-        return;
+        why: finding.cause.text(),
+        ..Layout::default()
     };
-    let mut parts = vec![subject(&leaf.common_name, &leaf.organizations)];
-    parts.extend(list("SANs", &leaf.sans));
-    parts.push(format!("usages {}", leaf.usages.join(", ")));
-    page.field("Holds:", &shorten(&parts.join("; "), 800));
-    let lifetime = span(issued.facts.lifetime_seconds.unwrap_or_default());
-    let dates = format!(
-        "from {} to {} ({lifetime})",
-        leaf.not_before, leaf.not_after
-    );
-    page.field("Valid:", &dates);
-    let returned = rest
+    page.finding(finding, &layout);
+}
+
+fn requests_text(page: &mut Page, finding: &Finding<Details>, requests: &Requests) {
+    let names = finding.subject.names();
+    let approve_all = requests
+        .approval
+        .as_ref()
+        .and_then(|approval| approval.command.as_ref());
+    let limit = if approve_all.is_some() {
+        MAX_TO_APPROVE
+    } else {
+        MAX_NAMES
+    };
+    let shown = &requests.requested[..requests.requested.len().min(limit)];
+
+    let first_names: Vec<_> = names
         .iter()
-        .map(|own| format!(", a returned intermediate from {}", own.issuer));
-    let issuer = leaf.issuer.clone() + &returned.collect::<String>();
-    page.field("Issuer:", &shorten(&issuer, 800));
-    let trust = [Bundle::ClientCa, Bundle::KubeRootCa, Bundle::Kubeconfig].map(|bundle| {
+        .take(MAX_NAMES)
+        .map(|name| name_text(name, 80))
+        .collect();
+    let from = match requests.kind {
+        RequestKind::PodCertificateRequest => "Pod:",
+        _ => "From:",
+    };
+    let mut fields = vec![
+        (
+            "Names:",
+            first_names.join(", ") + &and_more(MAX_NAMES, names.len()),
+        ),
+        (
+            from,
+            name_text(&requests.requester, 160) + &and_more(1, requests.requesters),
+        ),
+    ];
+    if requests.state != RequestState::Issued {
+        // Nothing is cut from a request whose approval is advised.
+        let length = if approve_all.is_some() {
+            usize::MAX
+        } else {
+            MAX_CONTENTS
+        };
+        for requested in shown {
+            let text = requested_text(requested, requests.requested.len() > 1);
+            fields.push(("Asks:", shorten(&text, length)));
+            fields.push(("Grants:", requested.grants.join("; ")));
+        }
+        fields.push(("", and_more(limit, requests.requested.len())));
+    }
+    if let Some(issued) = &requests.certificate {
+        fields.extend(certificate_fields(issued));
+    }
+    for (label, quotes) in [
+        ("Server:", &requests.conditions),
+        ("Event:", &requests.events),
+    ] {
+        fields.extend(quotes.iter().map(|quote| (label, format!("\"{quote}\""))));
+    }
+    let layout = Layout {
+        heading: heading(requests),
+        fields,
+        why: finding.cause.text(),
+        ..Layout::default()
+    };
+    let Some(approve_all) = approve_all else {
+        return page.finding(finding, &layout);
+    };
+
+    // The printed command names only requests whose contents the reader has just seen.
+    let names_each = MAX_TO_APPROVE / shown.len().max(1);
+    let to_approve = shown
+        .iter()
+        .flat_map(|requested| requested.names.iter().take(names_each));
+    let to_approve: Vec<_> = to_approve.collect();
+    let left_out = names.len() - to_approve.len();
+    let other_commands = finding
+        .commands
+        .iter()
+        .filter(|command| *command != approve_all);
+    let shortened = Finding {
+        cause: finding.cause.clone(),
+        severity: finding.severity,
+        subject: finding.subject.clone(),
+        commands: other_commands
+            .cloned()
+            .chain([approve_command(to_approve)])
+            .collect(),
+        details: (),
+    };
+    page.finding(&shortened, &layout);
+    if left_out > 0 {
+        page.field(
+            "",
+            &format!(
+                "The command leaves out {left_out} older or not shown; --format json has all."
+            ),
+        );
+    }
+}
+
+/// Such as `pending: 2 requests to SIGNER (for up to 4 min), UNSAFE to approve`.
+fn heading(requests: &Requests) -> String {
+    let noun = match requests.kind {
+        RequestKind::PodCertificateRequest => "PodCertificateRequest",
+        _ => "request",
+    };
+    let mut heading = format!("{}: {}", requests.state, count(requests.count, noun));
+    if !requests.signer.is_empty() {
+        heading += &format!(" to {}", requests.signer);
+    }
+    let up_to = if requests.count == 1 { "" } else { "up to " };
+    heading += &format!(" (for {up_to}{})", span(requests.oldest_seconds));
+    if requests.is_unsafe() {
+        heading += ", UNSAFE to approve";
+    }
+    heading
+}
+
+fn requested_text(requested: &Requested, is_one_of_several: bool) -> String {
+    let contents = contents_text(
+        &requested.common_name,
+        &requested.organizations,
+        &requested.sans,
+        &requested.usages,
+    );
+    let lifetime = match requested.lifetime_seconds {
+        Some(seconds) => span(seconds),
+        None => "the signer's longest, usually a year".to_owned(),
+    };
+    let text = format!("{contents}; lifetime {lifetime}");
+    if !is_one_of_several {
+        return text;
+    }
+    let names = name_text(&requested.names[0], 80) + &and_more(1, requested.names.len());
+    format!(
+        "{names}, from {}: {text}",
+        name_text(&requested.requester, 160)
+    )
+}
+
+fn certificate_fields(issued: &Issued) -> Fields {
+    let Some((leaf, intermediates)) = issued.chain.split_first() else {
+        return Vec::new();
+    };
+    let contents = contents_text(
+        &leaf.common_name,
+        &leaf.organizations,
+        &leaf.sans,
+        &leaf.usages,
+    );
+    let lifetime = span(issued.facts.lifetime_seconds.unwrap_or_default());
+    let mut issuer = leaf.issuer.clone();
+    for intermediate in intermediates {
+        issuer += &format!(", a returned intermediate from {}", intermediate.issuer);
+    }
+    let chains = [Bundle::ClientCa, Bundle::KubeRootCa, Bundle::Kubeconfig].map(|bundle| {
         let answer = match issued.facts.chains_to(bundle) {
             Some(true) => "yes",
             Some(false) => "no",
@@ -207,41 +321,54 @@ fn certificate(page: &mut Page, issued: &Issued) {
         };
         format!("to {}: {answer}", bundle.described())
     });
-    page.field("Chains:", &trust.join("; "));
+    vec![
+        ("Holds:", shorten(&contents, MAX_CONTENTS)),
+        (
+            "Valid:",
+            format!(
+                "from {} to {} ({lifetime})",
+                leaf.not_before, leaf.not_after
+            ),
+        ),
+        ("Issuer:", shorten(&issuer, MAX_CONTENTS)),
+        ("Chains:", chains.join("; ")),
+    ]
 }
 
-fn subject(common_name: &str, organizations: &[String]) -> String {
-    let groups = organizations
-        .iter()
-        .map(|own| format!(", O={}", shown(own, usize::MAX)));
-    format!(
-        "CN={}{}",
-        shown(common_name, usize::MAX),
-        groups.collect::<String>()
-    )
-}
-
-fn list(label: &str, names: &[String]) -> Option<String> {
-    let names: Vec<_> = names.iter().map(|own| shown(own, usize::MAX)).collect();
-    (!names.is_empty()).then(|| format!("{label} {}", names.join(", ")))
+/// Such as `CN=a, O=b; SANs dns:c; usages server auth`.
+fn contents_text(
+    common_name: &str,
+    organizations: &[String],
+    sans: &[String],
+    usages: &[String],
+) -> String {
+    let in_full = |name: &str| name_text(name, usize::MAX);
+    let mut text = format!("CN={}", in_full(common_name));
+    for organization in organizations {
+        text += &format!(", O={}", in_full(organization));
+    }
+    if !sans.is_empty() {
+        let sans: Vec<_> = sans.iter().map(|san| in_full(san)).collect();
+        text += &format!("; SANs {}", sans.join(", "));
+    }
+    format!("{text}; usages {}", usages.join(", "))
 }
 
 /// A requester chooses these names, so one that could pass for more than a name is quoted.
-fn shown(name: &str, limit: usize) -> String {
+fn name_text(name: &str, limit: usize) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.:@/*".contains(c);
-    match shorten(name, limit) {
-        name if !name.is_empty() && name.chars().all(is_plain) => name,
-        name => format!("{name:?}"),
+    let name = shorten(name, limit);
+    if !name.is_empty() && name.chars().all(is_plain) {
+        name
+    } else {
+        format!("{name:?}")
     }
 }
 
-fn more(shown: usize, all: usize) -> String {
-    match all.saturating_sub(shown) {
+/// ` and 5 more`, or nothing if all are shown.
+fn and_more(shown: usize, total: usize) -> String {
+    match total.saturating_sub(shown) {
         0 => String::new(),
-        rest => format!(" and {rest} more"),
+        left_out => format!(" and {left_out} more"),
     }
-}
-
-fn command(page: &mut Page, command: &str) {
-    page.line(&format!("            {command}"));
 }

@@ -7,7 +7,7 @@ use strum::VariantArray;
 
 use super::explain::Explained;
 use crate::assessment::Status;
-use crate::explain::{Stage, Verdict};
+use crate::causes::topics::explain::RequestState;
 use crate::judge::Judgement;
 use crate::knowledge::Support;
 use crate::model::{Evidence, Outcome, words};
@@ -25,7 +25,7 @@ impl Metrics {
             ("target", explained.target.as_str()),
             &explained.explanation,
         );
-        for stage in Stage::VARIANTS {
+        for stage in RequestState::VARIANTS {
             let labels = [target, ("state", &stage.to_string())];
             let count = found.counts.get(stage).copied().unwrap_or_default();
             *self.gauge(
@@ -35,25 +35,28 @@ impl Metrics {
             ) = count as i64;
         }
         let (mut signers, mut unsafe_count) = (IndexSet::new(), 0);
-        for finding in found.findings.iter().filter(|one| one.state.is_waiting()) {
-            let signer = match signers.insert_full(&finding.signer) {
-                (..MAX_SIGNERS, _) => finding.signer.as_str(),
+        let waiting = found
+            .requests()
+            .filter(|(_, requests)| requests.state.is_waiting());
+        for (finding, requests) in waiting {
+            let signer = match signers.insert_full(&requests.signer) {
+                (..MAX_SIGNERS, _) => requests.signer.as_str(),
                 _ => "other",
             };
-            let state = finding.state.to_string();
+            let state = requests.state.to_string();
             let labels = [
                 target,
                 ("state", &state),
                 ("signer", signer),
-                ("cause", &finding.cause),
+                ("cause", &finding.cause.id),
             ];
             let help = "Requests that wait for an approver or a signer.";
-            *self.gauge("csrprobe_stuck_requests", help, &labels) += finding.count as i64;
+            *self.gauge("csrprobe_stuck_requests", help, &labels) += requests.count as i64;
             let help = "How long the oldest of them has waited.";
             let oldest = self.gauge("csrprobe_stuck_oldest_seconds", help, &labels);
-            *oldest = finding.oldest_seconds.max(*oldest);
-            if (finding.approval.as_ref()).is_some_and(|own| own.verdict == Verdict::Unsafe) {
-                unsafe_count += finding.count as i64;
+            *oldest = requests.oldest_seconds.max(*oldest);
+            if requests.is_unsafe() {
+                unsafe_count += requests.count as i64;
             }
         }
         let help = "Pending requests that would gain rights or claim another's names.";

@@ -1,205 +1,290 @@
 //! The findings of `who-can`, as text and as JSON.
 
 use indexmap::IndexSet;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::page::Page;
-use super::screen::{Screen, Tone};
+use super::screen::Screen;
+use super::text::{Claim, Layout};
+use crate::assessment::{Checked, Finding, NotChecked};
+use crate::causes::Cause;
 use crate::model::Evidence;
 use crate::model::rbac::Subject;
 use crate::model::words::{count, shorten};
-use crate::who_can::{Answer, Bound, Finding, Standing, Step};
+use crate::who_can::{Administrator, Classification, PathDetails, PathReport, Step, StepBinding};
 
 const MAX_FINDINGS: usize = 50;
 const MAX_NAMES: usize = 10;
 
+/// The paths that are no fault, under their headings.
+const OTHER_PATHS: [(Classification, &str); 4] = [
+    (Classification::Accepted, "Accepted by the baseline:"),
+    (
+        Classification::Stock,
+        "Expected, for Kubernetes' own controllers, bootstrap tokens and nodes:",
+    ),
+    (
+        Classification::Refused,
+        "Allowed by RBAC, and refused by an access review:",
+    ),
+    (
+        Classification::Incomplete,
+        "With some of the rights that it takes, but not all:",
+    ),
+];
+
 /// What was found in one cluster.
-#[derive(Serialize)]
-pub(crate) struct Reviewed {
+pub(crate) struct ClusterPaths {
     pub(crate) target: String,
     pub(crate) version: String,
     pub(crate) evidence: Evidence,
-    #[serde(flatten)]
-    pub(crate) answer: Answer,
+    pub(crate) report: PathReport,
 }
 
-pub(crate) fn json(clusters: &[Reviewed]) -> String {
-    format!("{:#}\n", serde_json::json!({ "clusters": clusters }))
+pub(crate) fn json(clusters: &[ClusterPaths]) -> String {
+    #[derive(Serialize)]
+    struct Json<'a> {
+        clusters: &'a [ClusterPaths],
+    }
+    super::json::json(&Json { clusters })
 }
 
-pub(crate) fn text(clusters: &[Reviewed]) -> Screen {
-    Screen::stacked(clusters.iter().map(cluster))
+impl Serialize for ClusterPaths {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct ClusterJson<'a> {
+            target: &'a str,
+            version: &'a str,
+            evidence: Evidence,
+            complete: bool,
+            checked: Checked,
+            paths: Vec<PathJson<'a>>,
+            administrators: &'a [Administrator],
+            stale: &'a [String],
+            notes: &'a [String],
+            not_checked: &'a [NotChecked],
+        }
+        #[derive(Serialize)]
+        struct PathJson<'a> {
+            #[serde(flatten)]
+            finding: &'a Finding<PathDetails>,
+            title: &'a str,
+            becomes: &'a str,
+            close: &'a [String],
+        }
+
+        let (report, assessment) = (&self.report, &self.report.assessment);
+        let paths = assessment.findings.iter().map(|finding| PathJson {
+            finding,
+            title: &finding.cause.title,
+            becomes: &finding.cause.meaning,
+            close: &finding.commands,
+        });
+        ClusterJson {
+            target: &self.target,
+            version: &self.version,
+            evidence: self.evidence,
+            complete: report.is_complete,
+            checked: assessment.checked,
+            paths: paths.collect(),
+            administrators: &report.administrators,
+            stale: &report.stale,
+            notes: &report.notes,
+            not_checked: &assessment.not_checked,
+        }
+        .serialize(serializer)
+    }
 }
 
-fn cluster(reviewed: &Reviewed) -> Screen {
-    let (answer, mut page) = (&reviewed.answer, Page::default());
-    // One subject's paths that differ only in the signer are shown as one.
-    let of = |standing| -> Vec<&[Finding]> {
-        let key = |one: &Finding| (one.standing, one.path, one.split);
-        let alike = (answer.paths).chunk_by(|a, b| a.subject == b.subject && key(a) == key(b));
-        alike.filter(|all| all[0].standing == standing).collect()
+pub(crate) fn text(clusters: &[ClusterPaths]) -> Screen {
+    Screen::stacked(clusters.iter().map(cluster_text))
+}
+
+fn cluster_text(cluster: &ClusterPaths) -> Screen {
+    let (report, mut page) = (&cluster.report, Page::default());
+    let unexpected = grouped(report, Classification::Unexpected);
+    let verdict = match unexpected.len() {
+        0 if report.is_complete => "no unexpected path to a certificate".to_owned(),
+        0 => "no unexpected path to a certificate in what could be seen".to_owned(),
+        paths => format!("{} to a certificate", count(paths, "unexpected path")),
     };
-    let unexpected = of(Standing::Unexpected);
-    let tally = match (unexpected.len(), answer.complete) {
-        (0, true) => "no unexpected path to a certificate".to_owned(),
-        (0, false) => "no unexpected path to a certificate in what could be seen".to_owned(),
-        (paths, _) => format!("{} to a certificate", count(paths, "unexpected path")),
-    };
-    let simulated = match reviewed.evidence {
+    let simulated = match cluster.evidence {
         Evidence::Simulated => ", simulated",
         _ => "",
     };
-    let Reviewed {
-        target, version, ..
-    } = reviewed;
-    let tone = match (unexpected.len(), answer.complete) {
-        (0, true) => Tone::Good,
-        (0, false) => Tone::Doubtful,
-        _ => Tone::Bad,
-    };
-    page.toned(
-        tone,
-        "",
-        &format!("{target} ({version}{simulated}): {tally}"),
+    page.first_line(
+        Claim::of(&report.assessment),
+        &format!(
+            "{} ({}{simulated}): {verdict}",
+            cluster.target, cluster.version
+        ),
     );
-    page.some(&unexpected, MAX_FINDINGS, |page, all| in_full(page, all));
+    page.some(&unexpected, MAX_FINDINGS, |page, paths| {
+        in_full(page, paths)
+    });
 
-    for (standing, heading) in [
-        (Standing::Accepted, "Accepted by the baseline:"),
-        (
-            Standing::Stock,
-            "Expected, for Kubernetes' own controllers, bootstrap tokens and nodes:",
-        ),
-        (
-            Standing::Refused,
-            "Allowed by RBAC, and refused by an access review:",
-        ),
-        (
-            Standing::Incomplete,
-            "With some of the rights that it takes, but not all:",
-        ),
-    ] {
-        let found = of(standing);
-        if !found.is_empty() {
+    for (classification, heading) in OTHER_PATHS {
+        let groups = grouped(report, classification);
+        if !groups.is_empty() {
             page.heading(heading);
-            page.some(&found, MAX_FINDINGS, |page, all| in_brief(page, all));
+            page.some(&groups, MAX_FINDINGS, |page, paths| in_brief(page, paths));
         }
     }
     page.heading("Cluster administrators, who have every one of these rights:");
-    let administrators = answer.administrators.iter().map(|one| &one.subject);
-    page.wrapped("  - ", &some(administrators.map(named), ", "));
-    if !answer.stale.is_empty() {
+    let administrators = report.administrators.iter();
+    let administrators = administrators.map(|administrator| subject_name(&administrator.subject));
+    page.wrapped("  - ", &first_few(administrators, ", "));
+    if !report.stale.is_empty() {
         page.heading("In the baseline, and no longer needed there:");
-        page.some(&answer.stale, MAX_FINDINGS, |page, one| {
-            page.wrapped("  - ", one);
+        page.some(&report.stale, MAX_FINDINGS, |page, entry| {
+            page.wrapped("  - ", entry)
         });
     }
-    answer
-        .notes
-        .iter()
-        .for_each(|note| page.apart(Tone::Plain, note));
+    page.not_checked(&report.assessment.not_checked);
     page.finish()
 }
 
-fn in_full(page: &mut Page, all: &[Finding]) {
-    let first = &all[0];
-    let split = match first.split {
-        true => ", with the rights of another subject,",
-        false => "",
-    };
-    page.apart(
-        Tone::Bad,
-        &format!("{}{split} {}", named(&first.subject), first.title),
-    );
-    for one in all {
-        page.field("Gets:", &format!("{}: {}", signer(one), one.becomes));
-    }
-    let steps = all.iter().flat_map(|one| &one.steps);
-    for step in steps.map(step).collect::<IndexSet<_>>() {
-        page.field("Needs:", &step);
-    }
-    page.field(
-        "Review:",
-        match all.iter().all(|one| one.confirmed == Some(true)) {
-            true => "Access reviews confirm what it holds.",
-            false => "Not confirmed by access reviews.",
-        },
-    );
-    let fixes: IndexSet<_> = all.iter().flat_map(|one| &one.fix).collect();
-    fixes.iter().for_each(|fix| page.field("Fix:", fix));
-    for command in all
-        .iter()
-        .flat_map(|one| &one.close)
-        .collect::<IndexSet<_>>()
-    {
-        page.line(&format!("            {command}"));
-    }
+/// One subject's paths that differ only in the signer are shown together.
+fn grouped(report: &PathReport, wanted: Classification) -> Vec<&[Finding<PathDetails>]> {
+    let shape = |path: &PathDetails| (path.classification, path.kind, path.split);
+    let groups = (report.assessment.findings)
+        .chunk_by(|a, b| a.subject == b.subject && shape(&a.details) == shape(&b.details));
+    groups
+        .filter(|paths| paths[0].details.classification == wanted)
+        .collect()
 }
 
-fn in_brief(page: &mut Page, all: &[Finding]) {
-    let first = &all[0];
-    let lacking = first.steps.iter().filter(|step| !step.held);
-    let lacking: Vec<_> = lacking.map(|step| step.right.as_str()).collect();
-    let last = all.iter().flat_map(|one| one.steps.last());
-    let bindings: IndexSet<_> = (last.flat_map(|step| &step.bindings))
+fn in_full(page: &mut Page, paths: &[Finding<PathDetails>]) {
+    let mut fields = Vec::new();
+    for path in paths {
+        fields.push((
+            "Gets:",
+            format!("{}: {}", signer_name(path), path.cause.meaning),
+        ));
+    }
+    let steps = paths.iter().flat_map(|path| &path.details.steps);
+    let steps: IndexSet<_> = steps.map(step_text).collect();
+    fields.extend(steps.into_iter().map(|step| ("Needs:", step)));
+    let review = if paths
+        .iter()
+        .all(|path| path.details.confirmed == Some(true))
+    {
+        "Access reviews confirm what it holds."
+    } else {
+        "Not confirmed by access reviews."
+    };
+    fields.push(("Review:", review.to_owned()));
+
+    let first = &paths[0];
+    let split = if first.details.split {
+        ", with the rights of another subject,"
+    } else {
+        ""
+    };
+    let layout = Layout {
+        heading: format!(
+            "{}{split} {}",
+            subject_name(&first.details.holder),
+            first.cause.title
+        ),
+        fields,
+        ..Layout::default()
+    };
+    let fixes: IndexSet<_> = paths
+        .iter()
+        .filter_map(|path| path.cause.fix.as_deref())
+        .collect();
+    let commands: IndexSet<_> = paths.iter().flat_map(|path| &path.commands).collect();
+    let together = Finding {
+        cause: Cause {
+            fix: Some(Vec::from_iter(fixes).join(" ")),
+            ..first.cause.clone()
+        },
+        severity: first.severity,
+        subject: first.subject.clone(),
+        commands: commands.into_iter().cloned().collect(),
+        details: (),
+    };
+    page.line("");
+    page.finding(&together, &layout);
+}
+
+fn in_brief(page: &mut Page, paths: &[Finding<PathDetails>]) {
+    let first = &paths[0].details;
+    let signers = first_few(paths.iter().map(signer_name), ", ");
+    let mut line = format!(
+        "{}: {} for {signers}",
+        subject_name(&first.holder),
+        first.kind
+    );
+
+    let last_steps = paths.iter().filter_map(|path| path.details.steps.last());
+    let bindings = last_steps.flat_map(|step| &step.bindings);
+    let bindings: IndexSet<_> = bindings
         .map(|binding| shorten(&binding.name, 120))
         .collect();
-    let mut line = format!(
-        "{}: {} for {}",
-        named(&first.subject),
-        first.path,
-        some(all.iter().map(signer), ", ")
-    );
     if !bindings.is_empty() {
-        line += &format!(", through the binding {}", some(bindings.into_iter(), ", "));
+        line += &format!(
+            ", through the binding {}",
+            first_few(bindings.into_iter(), ", ")
+        );
     }
+    let lacking = first.steps.iter().filter(|step| !step.held);
+    let lacking: Vec<_> = lacking.map(|step| step.right.as_str()).collect();
     if !lacking.is_empty() {
         line += &format!("; lacks {}", lacking.join(" and "));
     }
     page.wrapped("  - ", &line);
 }
 
-fn step(step: &Step) -> String {
-    let source = match step.bindings.as_slice() {
-        _ if !step.held => {
-            let holders = step.held_by.iter().map(named);
-            format!("only by also being {}", some(holders, " or "))
-        }
-        [] => "by an authorizer other than RBAC".to_owned(),
-        bindings => format!("by {}", some(bindings.iter().map(binding), "; by ")),
+fn step_text(step: &Step) -> String {
+    let source = if !step.held {
+        let holders = first_few(step.held_by.iter().map(subject_name), " or ");
+        format!("only by also being {holders}")
+    } else if step.bindings.is_empty() {
+        "by an authorizer other than RBAC".to_owned()
+    } else {
+        let bindings = first_few(step.bindings.iter().map(binding_text), "; by ");
+        let more = if step.more_bindings {
+            "; and by others that are not listed"
+        } else {
+            ""
+        };
+        format!("by {bindings}{more}")
     };
     format!("{}, {source}", step.right)
 }
 
-fn binding(bound: &Bound) -> String {
-    let name = match &bound.namespace {
-        Some(namespace) => format!("RoleBinding {namespace}/{}", bound.name),
-        None => format!("ClusterRoleBinding {}", bound.name),
+fn binding_text(binding: &StepBinding) -> String {
+    let name = match &binding.namespace {
+        Some(namespace) => format!("RoleBinding {namespace}/{}", binding.name),
+        None => format!("ClusterRoleBinding {}", binding.name),
     };
-    let parts = match bound.aggregated_from.as_slice() {
+    let aggregated = match binding.aggregated_from.as_slice() {
         [] => String::new(),
-        parts => format!(", aggregated from {}", parts.join(" and ")),
+        roles => format!(", aggregated from {}", roles.join(" and ")),
     };
-    let (role, subject) = (&bound.role, named(&bound.subject));
-    format!("{name} (role {role}{parts}, for {subject})")
+    let (role, subject) = (&binding.role, subject_name(&binding.subject));
+    format!("{name} (role {role}{aggregated}, for {subject})")
 }
 
-fn signer(finding: &Finding) -> String {
-    match finding.signer.as_str() {
+fn signer_name(path: &Finding<PathDetails>) -> String {
+    match path.details.signer.as_str() {
         "*" => "any signer".to_owned(),
         name => shorten(name, 120),
     }
 }
 
-fn named(subject: &Subject) -> String {
+fn subject_name(subject: &Subject) -> String {
     shorten(&subject.to_string(), 160)
 }
 
-fn some(all: impl ExactSizeIterator<Item = String>, joint: &str) -> String {
-    let rest = all.len().saturating_sub(MAX_NAMES);
-    let first = all.take(MAX_NAMES).collect::<Vec<_>>().join(joint);
-    match rest {
-        0 => first,
-        _ => format!("{first} and {rest} more"),
+/// Joins the first few texts, and counts the rest.
+fn first_few(texts: impl ExactSizeIterator<Item = String>, separator: &str) -> String {
+    let left_out = texts.len().saturating_sub(MAX_NAMES);
+    let joined = texts.take(MAX_NAMES).collect::<Vec<_>>().join(separator);
+    match left_out {
+        0 => joined,
+        _ => format!("{joined} and {left_out} more"),
     }
 }

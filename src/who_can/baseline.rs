@@ -1,14 +1,14 @@
-//! Paths that a review has accepted: the JSON of an earlier `who-can`, whole or cut down.
+//! Paths that someone has accepted: the JSON of an earlier `who-can`, whole or cut down.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::finding::{Answer, Standing};
-use super::path::Path;
+use super::finding::Classification;
+use crate::causes::topics::who_can::PathKind;
 use crate::model::rbac::Subject;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 pub(crate) struct Baseline {
     clusters: Vec<Cluster>,
 }
@@ -22,50 +22,67 @@ struct Cluster {
 #[derive(Debug, Deserialize)]
 struct Entry {
     subject: Subject,
-    path: Path,
+    path: PathKind,
     signer: String,
-    standing: Option<Standing>,
+    standing: Option<Classification>,
     #[serde(default)]
     split: bool,
 }
 
+/// The paths that a baseline accepts on one target, by subject, kind and signer. The value says
+/// whether the path was split when it was accepted.
+pub(crate) struct Accepted(BTreeMap<(Subject, PathKind, String), bool>);
+
 impl Baseline {
-    pub(crate) fn from_json(text: &str) -> Result<Self, String> {
+    pub(crate) fn from_json(text: &str) -> Result<Self, serde_json::Error> {
         serde_json::from_str(text)
-            .map_err(|error| format!("not the output of `csrprobe who-can --format json`: {error}"))
     }
 
-    /// Accepts what it has for this target. A baseline of one cluster serves every target.
-    pub(crate) fn apply(&self, target: &str, answer: &mut Answer) {
-        let is_for_it =
-            |own: &&Cluster| self.clusters.len() == 1 || own.target.as_deref() == Some(target);
-        let entries = self.clusters.iter().filter(is_for_it);
-        // What was harmless when the file was written was never put to anyone.
-        let mut accepted: BTreeMap<_, _> = (entries.flat_map(|cluster| &cluster.paths))
-            .filter(|entry| entry.standing.is_none_or(|own| own <= Standing::Accepted))
-            .map(|entry| {
-                let key = (
+    /// A baseline of one cluster serves every target.
+    pub(crate) fn for_target(&self, target: &str) -> Accepted {
+        let applies = |cluster: &&Cluster| {
+            self.clusters.len() == 1 || cluster.target.as_deref() == Some(target)
+        };
+        let mut accepted = BTreeMap::new();
+        for entry in self
+            .clusters
+            .iter()
+            .filter(applies)
+            .flat_map(|cluster| &cluster.paths)
+        {
+            // Nobody has agreed to a path that was harmless when the file was written.
+            if entry.standing.is_none_or(Classification::needs_a_decision) {
+                let path = (
                     entry.subject.canonical(""),
                     entry.path,
                     entry.signer.clone(),
                 );
-                (key, entry.split)
-            })
-            .collect();
-        let paths = answer.paths.iter_mut();
-        for found in paths.filter(|found| found.standing == Standing::Unexpected) {
-            let key = (found.subject.clone(), found.path, found.signer.clone());
-            if accepted
-                .remove(&key)
-                .is_some_and(|split| found.split || !split)
-            {
-                found.standing = Standing::Accepted;
+                accepted.insert(path, entry.split);
             }
         }
-        answer.paths.sort_by_key(|found| found.standing);
-        answer.stale = accepted
-            .into_keys()
-            .map(|(subject, path, signer)| format!("{subject}: {path} for {signer}"))
-            .collect();
+        Accepted(accepted)
+    }
+}
+
+impl Accepted {
+    /// Whether this path is accepted, which uses its entry up. An entry for a split path does not
+    /// accept the whole one.
+    pub(super) fn take(
+        &mut self,
+        subject: &Subject,
+        kind: PathKind,
+        signer: &str,
+        is_split: bool,
+    ) -> bool {
+        let entry = self.0.remove(&(subject.clone(), kind, signer.to_owned()));
+        entry.is_some_and(|was_split| is_split || !was_split)
+    }
+
+    /// The entries that no path has used, in words.
+    pub(super) fn unused(self) -> Vec<String> {
+        let paths = self.0.into_keys();
+        paths
+            .map(|(subject, kind, signer)| format!("{subject}: {kind} for {signer}"))
+            .collect()
     }
 }

@@ -1,21 +1,24 @@
-//! What `who-can` found. Its JSON is these types.
+//! What `who-can` found.
 
 use serde::{Deserialize, Serialize};
 
-use super::path::Path;
+use crate::assessment::{Assessment, Severity};
+use crate::causes::topics::who_can::PathKind;
 use crate::model::rbac::Subject;
 
 /// Who can get what in one cluster.
-#[derive(Debug, Serialize)]
-pub(crate) struct Answer {
-    /// False if a path may be missing from `paths`; `notes` says why.
-    pub(crate) complete: bool,
-    pub(crate) paths: Vec<Finding>,
-    /// They hold every path, and are not in `paths`.
-    pub(crate) administrators: Vec<Administrator>,
-    /// What a baseline accepts, and nobody holds.
-    pub(crate) stale: Vec<String>,
+#[derive(Debug)]
+pub(crate) struct PathReport {
+    /// Each finding is one subject's path to one signer.
+    pub(crate) assessment: Assessment<PathDetails>,
+    /// False if this cluster may have a path of the kinds that are followed, which was not seen.
+    pub(crate) is_complete: bool,
+    /// Those of `not_checked` that are particular to this cluster, each as one text.
     pub(crate) notes: Vec<String>,
+    /// They hold every path, and have no findings.
+    pub(crate) administrators: Vec<Administrator>,
+    /// What the baseline accepts and nobody holds.
+    pub(crate) stale: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -24,34 +27,31 @@ pub(crate) struct Administrator {
     pub(crate) bindings: Vec<String>,
 }
 
-/// One subject's path to one signer.
 #[derive(Debug, Serialize)]
-pub(crate) struct Finding {
-    pub(crate) subject: Subject,
-    pub(crate) path: Path,
+pub(crate) struct PathDetails {
+    /// JSON has it as the finding's `subject`.
+    #[serde(skip)]
+    pub(crate) holder: Subject,
+    #[serde(rename = "path")]
+    pub(crate) kind: PathKind,
     pub(crate) signer: String,
-    pub(crate) standing: Standing,
-    /// Held only by whoever also is one of the subjects in a step's `held_by`.
+    #[serde(rename = "standing")]
+    pub(crate) classification: Classification,
+    /// It is held only by someone who is also one of the subjects in a step's `held_by`.
     pub(crate) split: bool,
-    /// Whether access reviews allowed every step that the subject holds. Null: not all were made.
+    /// Whether access reviews allowed every step that the subject holds. `None` if some were not made.
     pub(crate) confirmed: Option<bool>,
-    pub(crate) cause: String,
-    pub(crate) title: String,
-    pub(crate) becomes: String,
     pub(crate) steps: Vec<Step>,
-    pub(crate) fix: Option<String>,
-    /// The commands that together close it.
-    pub(crate) close: Vec<String>,
 }
 
-/// The most pressing first.
+/// Whether a path is a problem. The most pressing comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Standing {
+pub(crate) enum Classification {
     Unexpected,
-    /// By the baseline.
+    /// It would be unexpected, but the baseline accepts it.
     Accepted,
-    /// One of Kubernetes' controllers, or a kubelet on a kubelet's path.
+    /// One of Kubernetes' controllers holds it, or a kubelet holds a path that is for kubelets.
     Stock,
     /// RBAC allows it, and an access review does not.
     Refused,
@@ -59,26 +59,44 @@ pub(crate) enum Standing {
     Incomplete,
 }
 
+impl Classification {
+    pub(super) fn severity(self) -> Severity {
+        match self {
+            Self::Unexpected => Severity::Fault,
+            Self::Accepted | Self::Stock | Self::Refused | Self::Incomplete => {
+                Severity::Information
+            }
+        }
+    }
+
+    /// Whether it is a path that someone has to close or to accept.
+    pub(super) fn needs_a_decision(self) -> bool {
+        matches!(self, Self::Unexpected | Self::Accepted)
+    }
+}
+
 /// One right on a path.
 #[derive(Debug, Serialize)]
 pub(crate) struct Step {
     pub(crate) right: String,
     pub(crate) held: bool,
-    /// Empty if it is held by another authorizer's word.
-    pub(crate) bindings: Vec<Bound>,
-    /// Some of those who hold it, on a split path.
+    /// Empty if another authorizer gives the right.
+    pub(crate) bindings: Vec<StepBinding>,
+    /// Further bindings give the right too, and are not listed.
+    pub(crate) more_bindings: bool,
+    /// On a split path, some of those who hold the right.
     pub(crate) held_by: Vec<Subject>,
 }
 
 /// A binding that gives a right.
 #[derive(Debug, PartialEq, Eq, Serialize)]
-pub(crate) struct Bound {
+pub(crate) struct StepBinding {
     pub(crate) name: String,
-    /// Null for a ClusterRoleBinding.
+    /// `None` for a ClusterRoleBinding.
     pub(crate) namespace: Option<String>,
     pub(crate) role: String,
     /// The roles from which an aggregated role has the right.
     pub(crate) aggregated_from: Vec<String>,
-    /// Whom it names: the path's subject, or a group that it is in.
+    /// Whom it names: the path's subject, or a group that the subject is in.
     pub(crate) subject: Subject,
 }

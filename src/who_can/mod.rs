@@ -1,18 +1,20 @@
 //! Who can get which certificate through the certificates API. Pure.
 //!
-//! [`Holders`] reads RBAC and says which access reviews are worth making; [`answer`] weighs both.
+//! [`Search`] finds the paths that RBAC suggests, and says which access reviews would settle them.
+//! Once those are made, [`assess`] classifies each path.
 
-mod answer;
+mod assess;
 mod baseline;
-mod close;
+mod commands;
 mod finding;
-mod holders;
-mod path;
+mod search;
 
-pub(crate) use answer::answer;
+pub(crate) use assess::assess;
 pub(crate) use baseline::Baseline;
-pub(crate) use finding::{Answer, Bound, Finding, Standing, Step};
-pub(crate) use holders::Holders;
+pub(crate) use finding::{
+    Administrator, Classification, PathDetails, PathReport, Step, StepBinding,
+};
+pub(crate) use search::Search;
 
 #[cfg(test)]
 mod tests;

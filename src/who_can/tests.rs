@@ -1,8 +1,16 @@
 //! What RBAC alone decides. `tests/e2e/who_can.rs` walks the paths on real servers.
 
+use std::collections::BTreeSet;
+
+use strum::VariantNames;
+
 use super::*;
+use crate::access::Access;
+use crate::access::tests::rbac_of;
+use crate::causes::tests::random_facts;
+use crate::causes::topics::who_can::{HIDDEN_PATH, HiddenPath};
 use crate::model::Minor;
-use crate::model::rbac::{PolicyRule, Rbac, Reviews, Role, RoleBinding, Roles, Subject};
+use crate::suite::Catalog;
 
 const CREATE: &str = "create certificatesigningrequests";
 const APPROVAL: &str = "update certificatesigningrequests/approval";
@@ -10,55 +18,35 @@ const APPROVE: &str = "approve signers kubernetes.io/kube-apiserver-client";
 const JOIN: &str = "create certificatesigningrequests/nodeclient";
 const RENEW: &str = "create certificatesigningrequests/selfnodeclient";
 
-/// Each grant is a user or `@group`, and a rule as `verb resource [name]`.
-fn answer_for(version: u32, grants: &[(&str, &str)]) -> Answer {
-    let (mut roles, mut bindings) = (Roles::new(), Vec::new());
-    for (subject, rule) in grants {
-        let words: Vec<_> = rule.split(' ').map(str::to_owned).collect();
-        let rules = vec![PolicyRule {
-            verbs: words[..1].to_vec(),
-            api_groups: vec!["*".to_owned()],
-            resources: words[1..2].to_vec(),
-            resource_names: words[2..].to_vec(),
-        }];
-        let role = Role {
-            rules,
-            ..Role::default()
-        };
-        let cluster_roles = roles.entry(String::new()).or_default();
-        cluster_roles.insert((*rule).to_owned(), role);
-        let group = subject.strip_prefix('@').map(Subject::group);
-        bindings.push(RoleBinding {
-            name: bindings.len().to_string(),
-            role: (*rule).to_owned(),
-            subjects: vec![group.unwrap_or_else(|| Subject::user(subject))],
-            ..RoleBinding::default()
-        });
-    }
-    let rbac = Rbac::new(roles, bindings, true);
-    let holders = Holders::new(&rbac, Minor(version));
-    answer(
-        &holders,
-        &Reviews::new(),
-        None,
-        crate::suite::Catalog::built_in(),
-    )
+/// The grants are as for [`rbac_of`].
+fn report_with(baseline: &Baseline, version: u32, grants: &[(&str, &str)]) -> PathReport {
+    let rbac = rbac_of(grants);
+    let access = Access::new(Some(&rbac));
+    let search = Search::new(&rbac, &access, Minor(version));
+    let causes = &Catalog::built_in().causes;
+    assess(&search, &access, None, baseline.for_target(""), causes)
 }
 
-fn unexpected(answer: &Answer) -> Vec<String> {
-    let paths = answer.paths.iter();
-    let paths = paths.filter(|one| one.standing == Standing::Unexpected);
-    let line = |one: &Finding| {
-        let signer = one.signer.trim_start_matches("kubernetes.io/");
-        let split = if one.split { " split" } else { "" };
-        format!("{} {} {signer}{split}", one.subject.name, one.path)
+fn report_for(version: u32, grants: &[(&str, &str)]) -> PathReport {
+    report_with(&Baseline::default(), version, grants)
+}
+
+fn unexpected(report: &PathReport) -> Vec<String> {
+    let line = |path: &PathDetails| {
+        let signer = path.signer.trim_start_matches("kubernetes.io/");
+        let split = if path.split { " split" } else { "" };
+        format!("{} {} {signer}{split}", path.holder.name, path.kind)
     };
-    paths.map(line).collect()
+    report
+        .assessment
+        .faults()
+        .map(|finding| line(&finding.details))
+        .collect()
 }
 
 #[track_caller]
 fn finds(grants: &[(&str, &str)], expected: &[&str]) {
-    assert_eq!(unexpected(&answer_for(34, grants)), expected);
+    assert_eq!(unexpected(&report_for(34, grants)), expected);
 }
 
 #[test]
@@ -79,19 +67,24 @@ fn only_a_name_or_its_domain_matches_a_signer() {
         "a approve kubelet-serving",
     ];
     finds(&with("approve signers kubernetes.io/*"), &built_in);
-    let all = [&built_in[..], &["a approve *"]].concat();
-    finds(&with("* signers"), &all);
+    let with_others = [&built_in[..], &["a approve *"]].concat();
+    finds(&with("* signers"), &with_others);
 }
 
 #[test]
 fn older_versions_ask_less_and_sign_more() {
     let grants = [("a", CREATE), ("a", APPROVAL)];
-    assert_eq!(unexpected(&answer_for(17, &grants)), ["a approve *"]);
-    assert!(unexpected(&answer_for(18, &grants)).is_empty());
+    assert_eq!(unexpected(&report_for(17, &grants)), ["a approve *"]);
+    assert!(unexpected(&report_for(18, &grants)).is_empty());
     let legacy = ("a", "approve signers kubernetes.io/legacy-unknown");
-    let answer = answer_for(21, &[grants[0], grants[1], legacy]);
-    assert_eq!(unexpected(&answer), ["a approve legacy-unknown"]);
-    assert!(answer.paths[0].becomes.contains("system:masters"));
+    let report = report_for(21, &[grants[0], grants[1], legacy]);
+    assert_eq!(unexpected(&report), ["a approve legacy-unknown"]);
+    assert!(
+        report.assessment.findings[0]
+            .cause
+            .meaning
+            .contains("system:masters")
+    );
 }
 
 #[test]
@@ -135,20 +128,19 @@ fn kubelets_are_stock_on_their_own_paths_alone() {
 
 #[test]
 fn an_administrator_is_expected_unless_everyone_is_one() {
-    let answer = answer_for(34, &[("a", "* *"), ("a", CREATE), ("a", JOIN)]);
-    assert!(answer.paths.is_empty() && answer.administrators.len() == 2);
-    let answer = answer_for(34, &[("@system:serviceaccounts", "* *")]);
-    assert_eq!(unexpected(&answer).len(), 7);
+    let report = report_for(34, &[("a", "* *"), ("a", CREATE), ("a", JOIN)]);
+    assert!(report.assessment.findings.is_empty() && report.administrators.len() == 2);
+    let report = report_for(34, &[("@system:serviceaccounts", "* *")]);
+    assert_eq!(unexpected(&report).len(), 7);
 }
 
 #[test]
 fn a_baseline_does_not_accept_a_path_that_has_grown() {
     let judged = |then: &[(&str, &str)], now: &[(&str, &str)]| {
-        let file = serde_json::json!({ "clusters": [answer_for(34, then)] });
-        let mut answer = answer_for(34, now);
-        let baseline = Baseline::from_json(&file.to_string()).unwrap();
-        baseline.apply("", &mut answer);
-        (unexpected(&answer).len(), answer.stale.len())
+        let paths = report_for(34, then).assessment.findings;
+        let file = serde_json::json!({ "clusters": [{ "paths": paths }] });
+        let report = report_with(&Baseline::from_json(&file.to_string()).unwrap(), 34, now);
+        (unexpected(&report).len(), report.stale.len())
     };
     let (whole, split) = ([("a", JOIN), ("a", CREATE)], [("a", JOIN), ("@x", CREATE)]);
     assert_eq!(judged(&whole, &whole), (0, 0));
@@ -156,4 +148,28 @@ fn a_baseline_does_not_accept_a_path_that_has_grown() {
     assert_eq!(judged(&whole, &[]), (0, 1));
     assert_eq!(judged(&split, &whole), (1, 0));
     assert_eq!(judged(&whole[..1], &whole), (1, 0));
+}
+
+#[test]
+fn a_finding_does_not_repeat_all_that_is_bound_to_everyone() {
+    let users: Vec<_> = (0..500).map(|number| format!("user-{number}")).collect();
+    let mut grants = vec![("@system:authenticated", CREATE); 500];
+    grants.extend(users.iter().map(|user| (user.as_str(), JOIN)));
+    grants.extend([("user-0", JOIN); 20]);
+    let report = report_for(34, &grants);
+    assert_eq!(unexpected(&report).len(), 500);
+    for finding in &report.assessment.findings {
+        let create = &finding.details.steps[0];
+        assert!(create.bindings.len() == 10 && create.more_bindings);
+    }
+    // Every binding that has to go is still named.
+    assert_eq!(report.assessment.findings[0].commands.len(), 21);
+}
+
+#[test]
+fn every_reason_for_a_missed_path_can_be_given() {
+    let facts = random_facts(&HIDDEN_PATH, &["text"]).take(100);
+    let gaps = facts.flat_map(|facts| assess::gaps(&facts));
+    let given: BTreeSet<&str> = gaps.map(|(id, _)| id.into()).collect();
+    assert_eq!(given, HiddenPath::VARIANTS.iter().copied().collect());
 }

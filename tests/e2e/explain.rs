@@ -74,6 +74,8 @@ fn says_why_each_request_is_where_it_is_and_writes_nothing() {
         "join pending command :nodeclient --group=system:bootstrappers",
         "waiting pending command kubectl certificate approve waiting",
         "doomed pending message If approved, it is expected to fail",
+        "waiting pending severity warning",
+        "typo stalled severity fault",
         "denied denied conditions Policy: by",
         "typo stalled fix `kubernetes.io/kubelet-serving`",
         "typo stalled events Seen: by me",
@@ -111,6 +113,32 @@ fn says_why_each_request_is_where_it_is_and_writes_nothing() {
     run_as("nobody", "explain")
         .exits(3)
         .complains("cannot list");
+}
+
+#[test]
+fn says_that_nothing_is_stuck_only_if_everything_could_be_read() {
+    let scene = Scene::new(plane().start().unwrap());
+    scene.approved("fine", &Wish::new(CLIENT, "alice"));
+    scene.certificate("fine");
+    let ran = scene
+        .run("explain")
+        .exits(0)
+        .says("1 issued. Nothing is stuck.");
+    assert!(!ran.stdout.contains("Not checked"), "{}", ran.stdout);
+
+    // A token may list requests, and nothing else.
+    let kubeconfig = scene.kubeconfig_of(TOKEN);
+    let as_token = |arguments| scene.desk.run_on(&kubeconfig, arguments).exits(0);
+    let ran = as_token("explain")
+        .says("1 issued (not everything was checked)")
+        .says("`list` on secrets in kube-system");
+    assert!(!ran.stdout.contains("Nothing is stuck"), "{}", ran.stdout);
+    let cluster = first_cluster(&as_token("explain --format json"));
+    let gaps = cluster["not_checked"].as_array().unwrap();
+    let causes: Vec<_> = gaps.iter().map(|gap| &gap["cause"]).collect();
+    assert_eq!(causes, ["no-bootstrap-rights", "tokens-unknown"]);
+    assert!(gaps.iter().all(|gap| gap["how"].is_string()));
+    assert_eq!(cluster["notes"][1], gaps[1]["why"]);
 }
 
 #[test]

@@ -303,6 +303,57 @@ fn on_1_17_approval_alone_gives_system_masters() {
     Api::new(&scene.kubeconfig_with(&certificate, &wish.key)).list("/api/v1/secrets");
 }
 
+/// The fixture is what 0.1.0 printed for a control plane with these two grants.
+#[test]
+fn a_baseline_that_0_1_0_wrote_still_accepts_its_paths() {
+    let scene = Scene::new(plane().start().unwrap());
+    scene.grant(
+        "join",
+        &["create csr", "create csr/nodeclient"],
+        &["joiner", "ci/robot"],
+    );
+    scene.grant(
+        "approve",
+        &["update csr/approval", "approve signers kubernetes.io/*"],
+        &["@security"],
+    );
+    let before = first_cluster(&scene.run("who-can --format json").exits(1));
+    assert_eq!(paths(&before, "unexpected").len(), 5);
+    assert_eq!(before["paths"][0]["severity"], "fault");
+
+    scene.desk.write(
+        "old.json",
+        include_str!("../fixtures/schema-1/who-can.json"),
+    );
+    let after = first_cluster(
+        &scene
+            .run("who-can --baseline old.json --format json")
+            .exits(0),
+    );
+    assert_eq!(paths(&after, "accepted"), paths(&before, "unexpected"));
+    assert_eq!(
+        (&after["stale"], &after["complete"]),
+        (&json!([]), &json!(true))
+    );
+    assert_eq!(after["not_checked"][0]["cause"], "indirect-paths");
+
+    // Every field that 0.1.0 wrote is still there, with the same value.
+    let old = &scene.desk.json("old.json")["clusters"][0]["paths"][0];
+    for (field, value) in old
+        .as_object()
+        .unwrap()
+        .iter()
+        .filter(|(field, _)| *field != "steps")
+    {
+        assert_eq!(&before["paths"][0][field], value, "{field}");
+    }
+    (scene.run("who-can --baseline old.json").exits(0))
+        .says("no unexpected path to a certificate (not everything was checked)")
+        .says(
+            "`impersonate`, `bind`, `escalate`, reading tokens and running pods were not followed",
+        );
+}
+
 #[test]
 fn a_bad_baseline_is_named_before_any_cluster_is_asked() {
     let desk = Desk::new();

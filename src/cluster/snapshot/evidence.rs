@@ -12,7 +12,7 @@ use crate::cluster::{ApiError, Client};
 use crate::model::existing::{Node, Token};
 use crate::model::rbac::{BOOTSTRAP_TOKEN, BOOTSTRAPPERS, User};
 
-/// Beyond the Lease's own duration, for a clock on another control-plane machine.
+/// Seconds that are added to the Lease's duration, because another machine's clock has written it.
 const LEASE_GRACE: i64 = 30;
 
 pub(super) async fn nodes(client: &Client) -> Result<Vec<Node>, ApiError> {
@@ -40,7 +40,7 @@ pub(super) async fn nodes(client: &Client) -> Result<Vec<Node>, ApiError> {
             addresses: status
                 .addresses
                 .into_iter()
-                .map(|own| own.address)
+                .map(|entry| entry.address)
                 .collect(),
         });
     };
@@ -55,8 +55,8 @@ pub(super) async fn service_addresses(client: &Client) -> Result<Vec<String>, Ap
         reply => reply?.spec,
     };
     let spec = spec.unwrap_or_default();
-    let all = spec.cluster_ips.into_iter().flatten();
-    Ok(all.chain(spec.cluster_ip).collect())
+    let addresses = spec.cluster_ips.into_iter().flatten();
+    Ok(addresses.chain(spec.cluster_ip).collect())
 }
 
 /// A token's secret is skipped while the reply is parsed.
@@ -97,10 +97,14 @@ pub(super) async fn tokens(client: &Client) -> Result<Vec<Token>, ApiError> {
     Ok(tokens)
 }
 
-/// Seconds since it was renewed, if it has run out.
+/// Seconds since the controller manager renewed its Lease, if that has run out.
 pub(super) async fn lease_lapsed(client: &Client, now: i64) -> Result<Option<i64>, ApiError> {
     let path = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager";
-    let spec = client.get::<Lease>(path).await?.spec.unwrap_or_default();
+    let spec = match client.get::<Lease>(path).await {
+        // A controller manager that holds no election has no Lease.
+        Err(error) if error.is(404) => return Ok(None),
+        reply => reply?.spec.unwrap_or_default(),
+    };
     let lasts = i64::from(spec.lease_duration_seconds.unwrap_or_default()) + LEASE_GRACE;
     let age = spec.renew_time.map(|time| now - time.0.as_second());
     Ok(age.filter(|age| *age > lasts))

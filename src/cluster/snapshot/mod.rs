@@ -23,9 +23,10 @@ pub(crate) async fn read(
     for name in names {
         named.extend(csr::get(client, api, name).await?);
     }
-    let bundles = match named.iter().any(|csr| csr.outcome() == Outcome::Issued) {
-        true => Some(survey::bundles(&client.optional()).await.0),
-        false => None,
+    let bundles = if named.iter().any(|csr| csr.outcome() == Outcome::Issued) {
+        Some(survey::bundles(&client.optional()).await.0)
+    } else {
+        None
     };
     let examined = |csr| existing(csr, api, now, bundles.as_ref());
     let mut snapshot = Snapshot {
@@ -34,16 +35,20 @@ pub(crate) async fn read(
         host: survey::host(client),
         ..Snapshot::default()
     };
-    let each = |csr: Csr| match names.is_empty() {
-        true => snapshot.requests.push(existing(&csr, api, now, None)),
-        false if csr.outcome() == Outcome::Pending => {}
-        false => snapshot.others.push(existing(&csr, api, now, None)),
+    let each = |csr: Csr| {
+        if names.is_empty() {
+            snapshot.requests.push(existing(&csr, api, now, None));
+        } else if csr.outcome() != Outcome::Pending {
+            snapshot.others.push(existing(&csr, api, now, None));
+        }
     };
     match csr::list_all(client, api, each).await {
-        // Beside named requests, the others are only witnesses.
+        Ok(()) => {}
         Err(error) if names.is_empty() => return Err(error),
-        _ => add_evidence(client, &mut snapshot, names.is_empty()).await,
+        // Named requests can be explained without the others, which only show who is at work.
+        Err(_) => snapshot.lacks_others = true,
     }
+    add_evidence(client, &mut snapshot, names.is_empty()).await;
     Ok(snapshot)
 }
 
@@ -86,7 +91,7 @@ fn existing(csr: &Csr, api: Api, now: i64, bundles: Option<&Bundles>) -> Existin
         outcome: csr.outcome(),
         waited: (now - since).max(0),
         by_approver: csr.is_by_approver(),
-        condition: condition.filter(|said| !said.is_empty()),
+        condition: condition.filter(|text| !text.is_empty()),
         events: Vec::new(),
         issued,
     }
@@ -95,36 +100,41 @@ fn existing(csr: &Csr, api: Api, now: i64, bundles: Option<&Bundles>) -> Existin
 /// Asks for nothing that is not needed: a list of Secrets or of all Nodes is not free.
 async fn add_evidence(client: &Client, snapshot: &mut Snapshot, is_all: bool) {
     let (requests, now) = (&snapshot.requests, snapshot.now);
-    let has = |outcome| requests.iter().any(|one| one.outcome == outcome);
+    let has = |outcome| requests.iter().any(|csr| csr.outcome == outcome);
     let is_pending = has(Outcome::Pending);
     let is_open = is_pending || has(Outcome::Stalled);
     let is_quiet = is_all && !is_open;
-    let is_examined = requests.iter().any(|one| one.issued.is_some());
-    let unissued = requests.iter().filter(|one| one.outcome != Outcome::Issued);
-    let unissued: BTreeSet<_> = unissued.map(|one| one.name.as_str()).collect();
+    let is_examined = requests.iter().any(|csr| csr.issued.is_some());
+    let unissued = requests.iter().filter(|csr| csr.outcome != Outcome::Issued);
+    let unissued: BTreeSet<_> = unissued.map(|csr| csr.name.as_str()).collect();
 
-    // Each has a patience of its own, so that one that hangs does not cost the others.
-    let own: [_; 7] = std::array::from_fn(|_| client.optional());
+    // Each read has its own client and time limit, so that one which hangs does not fail the rest.
+    let clients: [_; 7] = std::array::from_fn(|_| client.optional());
     let wanted = |name: &str| unissued.contains(name);
     let (events, rbac, nodes, service, tokens, rights, lease) = tokio::join!(
-        when(!unissued.is_empty(), csr::events(&own[0], wanted)),
-        when(is_pending || is_quiet || is_examined, rbac::read(&own[1])),
-        when(is_open, evidence::nodes(&own[2])),
-        when(is_pending, evidence::service_addresses(&own[3])),
-        when(is_quiet, evidence::tokens(&own[4])),
-        when(is_open, access::controller_manager(&own[5])),
-        when(is_open, evidence::lease_lapsed(&own[6], now)),
+        read_if(!unissued.is_empty(), csr::events(&clients[0], wanted)),
+        read_if(
+            is_pending || is_quiet || is_examined,
+            rbac::read(&clients[1])
+        ),
+        read_if(is_open, evidence::nodes(&clients[2])),
+        read_if(is_pending, evidence::service_addresses(&clients[3])),
+        read_if(is_quiet, evidence::tokens(&clients[4])),
+        read_if(is_open, access::controller_manager(&clients[5])),
+        read_if(is_open, evidence::lease_lapsed(&clients[6], now)),
     );
+    snapshot.lacks_controller_manager = is_open && (rights.is_none() || lease.is_none());
     snapshot.lacks_events = events.is_none() && !unissued.is_empty();
     let mut events = events.unwrap_or_default();
-    for one in &mut snapshot.requests {
-        one.events = events.remove(&one.name).unwrap_or_default();
+    for csr in &mut snapshot.requests {
+        csr.events = events.remove(&csr.name).unwrap_or_default();
     }
     (snapshot.rbac, snapshot.nodes, snapshot.tokens) = (rbac, nodes, tokens);
     (snapshot.service_addresses, snapshot.controller_rights) = (service, rights);
     snapshot.lease_lapsed = lease.flatten();
 }
 
-async fn when<T>(is_needed: bool, read: impl Future<Output = Result<T, ApiError>>) -> Option<T> {
+/// `None` if it is not needed, or fails.
+async fn read_if<T>(is_needed: bool, read: impl Future<Output = Result<T, ApiError>>) -> Option<T> {
     is_needed.then_some(read)?.await.ok()
 }

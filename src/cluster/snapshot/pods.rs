@@ -17,8 +17,8 @@ pub(crate) async fn read(
     names: &BTreeSet<&str>,
 ) -> PodCertificates {
     let served = |kind: RequestKind| {
-        let mut all = server.resources.iter().copied();
-        all.find(|own| own.kind.name() == kind.to_string())
+        let mut resources = server.resources.iter().copied();
+        resources.find(|resource| resource.kind.name() == kind.to_string())
     };
     let now = client.now().as_second();
     let text =
@@ -42,9 +42,13 @@ pub(crate) async fn read(
             return;
         };
         let is_examined = status.outcome == Outcome::Issued && names.contains(object.name());
-        let own = bundles.iter().filter(|own| own.signer == status.signer);
+        let of_signer = bundles
+            .iter()
+            .filter(|bundle| bundle.signer == status.signer);
         let is_trusted = is_examined.then(|| {
-            let anchors: Vec<_> = own.flat_map(|own| own.anchors.clone()).collect();
+            let anchors: Vec<_> = of_signer
+                .flat_map(|bundle| bundle.anchors.clone())
+                .collect();
             trust_bundle::vouches_for(&anchors, &status.certificate)
         });
         let namespace = object.metadata.namespace.as_deref().unwrap_or_default();
@@ -76,7 +80,9 @@ async fn list(
 ) -> Result<(), ApiError> {
     if let Some(resource) = resource {
         let (path, client) = (resource.collection().path(), client.optional());
-        client.list(&path, "", |own| each(resource, own)).await?;
+        client
+            .list(&path, "", |object| each(resource, object))
+            .await?;
     }
     Ok(())
 }

@@ -128,7 +128,7 @@ fn tells_a_controller_manager_without_rights_from_one_that_is_down() {
             .call("GET", REQUESTS, &Value::Null)
             .ok()
     });
-    assert_eq!(causes(), ["stock-signer-silent", "auto-approval-late"]);
+    assert_eq!(causes(), ["client-signer-off", "kubelet-not-approved"]);
 
     // This control plane holds no election, so the Lease is written here.
     let spec = json!({"leaseDurationSeconds": 15, "renewTime": format!("{:.6}", ago(1))});

@@ -93,7 +93,7 @@ fn looks_at_chain_usages_dates_and_lifetime() {
         .says("expect 403");
     let mut cut = params("alice", [-1, 1]);
     cut.not_after = middle_end;
-    assert_eq!(issue("cut", cut, &middle_pem).0, "lifetime-cut-to-the-ca");
+    assert_eq!(issue("cut", cut, &middle_pem).0, "lifetime-cut-to-ca");
 
     let mut serving = params("alice", [-1, 1]);
     serving.extended_key_usages = vec![ServerAuth];
@@ -119,7 +119,7 @@ fn looks_at_chain_usages_dates_and_lifetime() {
         (
             params("alice", [-1, 1]),
             "",
-            "client-ca-does-not-trust",
+            "signer-not-a-client-ca",
             "any intermediate is sent",
         ),
     ] {

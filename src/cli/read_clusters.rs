@@ -1,4 +1,4 @@
-//! Takes a read-only question to each target in turn.
+//! Reads each target in turn, for the commands that change nothing.
 
 use tokio_util::sync::CancellationToken;
 
@@ -7,6 +7,7 @@ use super::interrupt;
 use super::output::note;
 use super::session::unreachable;
 use super::target::{Cluster, Target, launch, stop};
+use crate::assessment::Status;
 use crate::cluster::connection::Connection;
 use crate::cluster::{ApiError, Client, Limits};
 use crate::model::words::one_line;
@@ -19,29 +20,48 @@ const LIMITS: Limits = Limits {
     concurrency: 16,
 };
 
-/// The answers, and the names of the targets that gave none. Those are reported here.
-pub(super) async fn each<T>(
+/// What was read from the targets.
+pub(super) struct Clusters<T> {
+    pub(super) read: Vec<T>,
+    /// The names of the targets that could not be read.
+    pub(super) unread: Vec<String>,
+}
+
+impl<T> Clusters<T> {
+    /// The gravest status of any target. That of one which was not read is unknown.
+    pub(super) fn status(&self, status_of: impl Fn(&T) -> Status) -> Status {
+        let unread = self.unread.iter().map(|_| Status::Unknown);
+        let statuses = self.read.iter().map(status_of).chain(unread);
+        statuses.max().unwrap_or(Status::Unknown)
+    }
+}
+
+/// A target that cannot be read is reported on stderr, and does not stop the others.
+pub(super) async fn read_each<T>(
     targets: &[Target],
-    ask: impl AsyncFn(&str, &Client) -> Result<T, ApiError>,
-) -> Result<(Vec<T>, Vec<String>), Failure> {
+    read: impl AsyncFn(&str, &Client) -> Result<T, ApiError>,
+) -> Result<Clusters<T>, Failure> {
     let interrupt = interrupt::listen()?;
-    let (mut answers, mut unread) = (Vec::new(), Vec::new());
+    let mut clusters = Clusters {
+        read: Vec::new(),
+        unread: Vec::new(),
+    };
     for target in targets {
-        match one(target, &ask, &interrupt).await {
-            Ok(answer) => answers.push(answer),
+        match read_target(target, &read, &interrupt).await {
+            Ok(cluster) => clusters.read.push(cluster),
             Err(Failure::Untested(message)) => {
                 note(&format!("error: {}", super::program::as_typed(&message)));
-                unread.push(target.name.clone());
+                clusters.unread.push(target.name.clone());
             }
             Err(failure) => return Err(failure),
         }
     }
-    Ok((answers, unread))
+    Ok(clusters)
 }
 
-async fn one<T>(
+async fn read_target<T>(
     target: &Target,
-    ask: &impl AsyncFn(&str, &Client) -> Result<T, ApiError>,
+    read: &impl AsyncFn(&str, &Client) -> Result<T, ApiError>,
     interrupt: &CancellationToken,
 ) -> Result<T, Failure> {
     let (connection, throwaway) = match &target.cluster {
@@ -53,7 +73,7 @@ async fn one<T>(
         }
     };
     let client = Client::new(connection, LIMITS, None);
-    let answer = interrupt.run_until_cancelled(ask(&target.name, &client));
+    let answer = interrupt.run_until_cancelled(read(&target.name, &client));
     let answer = answer.await.ok_or(Failure::Interrupted);
     if let Some(cluster) = throwaway {
         stop(cluster).await?;
@@ -61,12 +81,14 @@ async fn one<T>(
     answer?.map_err(|error| failure(&client, &error))
 }
 
+/// After a 401, this adds what can be seen in the kubeconfig's client certificate.
 fn failure(client: &Client, error: &ApiError) -> Failure {
     let failure = unreachable(client.connection(), error);
-    let ours = client.connection().client_certificate();
-    match ours.and_then(|der| pki::read_issued(&der)) {
-        Some(ours) if error.code() == Some(401) => {
-            let seen = explain::unauthorized(&ours, client.now(), Catalog::built_in());
+    let certificate = client.connection().client_certificate();
+    match certificate.and_then(|der| pki::read_issued(&der)) {
+        Some(certificate) if error.code() == Some(401) => {
+            let causes = &Catalog::built_in().causes;
+            let seen = explain::unauthorized(&certificate, client.now(), causes);
             Failure::Untested(format!("{}\n{}", failure.message(), one_line(&seen)))
         }
         _ => failure,
