@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::assessment::Status;
 use crate::cluster::connection::Connection;
 use crate::harness::{KindCluster, LocalCluster, Throwaway};
 use crate::judge::{Judgement, Verdict};
@@ -180,7 +179,7 @@ impl Probe {
         });
         Ok(Results {
             cases: cases.collect(),
-            as_expected: judgement.status() == Status::Passed,
+            as_expected: judgement.status().has_passed(),
             summary: crate::render::summary::summary(&judgement, None),
             report: report.to_json(),
         })

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// The modules that use no disk, network or clock.
-const PURE: [&str; 14] = [
-    "access",
+const PURE: [&str; 13] = [
     "access",
     "assessment",
     "causes",

@@ -2,9 +2,8 @@
 
 mod finding;
 
-#[allow(unused_imports)] // TRANSITION
 pub(crate) use finding::{Finding, Severity, Subject};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::causes::Cause;
 
@@ -105,23 +104,40 @@ impl NotChecked {
 }
 
 /// How an assessment ends. Of several, the greatest counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum Status {
-    Passed,
+    Passed(Earned),
     /// It has a fault.
     Failed,
     /// The verdict that the user asked for cannot be given.
     Unknown,
 }
 
+/// Only an assessment can make one, so no command can pass without saying what it checked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Earned(());
+
 impl Status {
+    #[cfg(test)]
+    pub(crate) const PASSED: Self = Self::Passed(Earned(()));
+
+    pub(crate) fn has_passed(self) -> bool {
+        matches!(self, Self::Passed(_))
+    }
+
     pub(crate) fn exit_code(self) -> u8 {
         match self {
-            Self::Passed => 0,
+            Self::Passed(_) => 0,
             Self::Failed => 1,
             Self::Unknown => 3,
         }
+    }
+}
+
+impl Serialize for Status {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.into())
     }
 }
 
@@ -139,7 +155,7 @@ impl<D> Assessment<D> {
         } else if self.findings.iter().any(fails) {
             Status::Failed
         } else {
-            Status::Passed
+            Status::Passed(Earned(()))
         }
     }
 

@@ -55,7 +55,7 @@ impl Cause {
         }
     }
 
-    pub(crate) fn of_rule_and_values(rule: &Rule, values: &Values) -> Self {
+    fn of_rule_and_values(rule: &Rule, values: &Values) -> Self {
         Self {
             id: rule.cause.as_ref().unwrap_or(&rule.name).clone(),
             meaning: rule.reason.clone(),
@@ -78,18 +78,11 @@ impl<F> Facts<'_, F> {
     /// Adds a rule's words, for a cause to quote. Its fix may depend on the facts that are there
     /// already, so this comes after `with_direction`.
     pub(crate) fn with_rule(mut self, rule: Option<&Rule>) -> Self {
-        self.values = self.values.with_rule(rule);
-        self
-    }
-}
-
-impl Values<'_> {
-    pub(crate) fn with_rule(mut self, rule: Option<&Rule>) -> Self {
         if let Some(rule) = rule {
-            self.add(&RuleFacts {
+            self.values.add(&RuleFacts {
                 rule: &rule.name,
                 reason: &rule.reason,
-                rule_fix: fix_of(rule, &self),
+                rule_fix: fix_of(rule, &self.values),
                 rule_source: rule.source.as_deref(),
             });
         }

@@ -10,7 +10,7 @@ use crate::rules::When;
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Entry {
-    pub(crate) id: String,
+    pub(super) id: String,
     /// Lower is shown first: what is dangerous, then what breaks most.
     #[serde(default)]
     pub(super) rank: u8,

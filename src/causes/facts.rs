@@ -195,13 +195,13 @@ impl JsonSchema for Version {
 
 /// Facts by name, as a case file's conditions and placeholders see them. An unknown one is absent.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Values<'a> {
+pub(super) struct Values<'a> {
     pub(super) request: Option<&'a Request>,
     pub(super) by_name: Map<String, Value>,
 }
 
 impl<'a> Values<'a> {
-    pub(crate) fn of(request: &'a Request) -> Self {
+    fn of(request: &'a Request) -> Self {
         let mut values = Self {
             request: Some(request),
             by_name: Map::new(),
@@ -233,25 +233,6 @@ impl<'a> Values<'a> {
     /// A fact as a placeholder shows it. The members of a set are joined by commas.
     pub(super) fn text(&self, name: &str) -> Option<Cow<'_, str>> {
         self.by_name.get(name).map(as_text)
-    }
-
-    // TRANSITION: for topics that are not typed yet.
-    pub(crate) fn with(self, name: &'static str, value: impl std::fmt::Display) -> Self {
-        self.maybe(name, Some(value))
-    }
-
-    // TRANSITION
-    pub(crate) fn maybe(
-        mut self,
-        name: &'static str,
-        value: Option<impl std::fmt::Display>,
-    ) -> Self {
-        match value.map(|value| value.to_string()) {
-            Some(text) if text == "false" => self.by_name.insert(name.into(), false.into()),
-            Some(text) => self.by_name.insert(name.into(), text.into()),
-            None => self.by_name.remove(name),
-        };
-        self
     }
 }
 

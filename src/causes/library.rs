@@ -155,10 +155,6 @@ impl Causes {
         schemas: &[TopicSchema],
     ) -> Result<(), InvalidCause> {
         let Some(schema) = schemas.iter().find(|schema| schema.name == topic) else {
-            // TRANSITION: for topics that are not typed yet.
-            if topics::UNTYPED.contains(&topic) {
-                return Ok(());
-            }
             let names = schemas.iter().map(|schema| schema.name);
             return Err(InvalidCause::unknown("topic", topic, names));
         };
@@ -190,20 +186,5 @@ impl Causes {
             source: fill(entry.source.as_ref()),
             ..Cause::default()
         }
-    }
-
-    // TRANSITION
-    #[cfg(test)]
-    pub(crate) fn about(&self, topic: &str) -> &[Entry] {
-        self.entries(topic)
-    }
-
-    // TRANSITION: for topics that are not typed yet.
-    pub(crate) fn untyped(&self, topic: &str, id: Option<&str>, values: &Values) -> Vec<Cause> {
-        let entries = self.entries(topic).iter();
-        entries
-            .filter(|entry| id.map_or_else(|| entry.fits(values), |id| entry.id == id))
-            .map(|entry| self.fill(entry, values))
-            .collect()
     }
 }

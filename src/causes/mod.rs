@@ -15,8 +15,7 @@ pub(crate) mod topics;
 
 pub(crate) use cause::Cause;
 pub(crate) use entry::{Entry, Weight};
-#[allow(unused_imports)] // TRANSITION
-pub(crate) use facts::{Choice, Facts, LifetimeDirection, Span, Topic, Values, Version};
+pub(crate) use facts::{Facts, LifetimeDirection, Span, Version};
 pub(crate) use library::{CauseFile, Causes};
 pub(crate) use schema::check_fix_of_rule;
 pub(crate) use text::{Phrases, Text};

@@ -19,6 +19,7 @@ pub(crate) struct TopicSchema {
     pub(super) about: &'static str,
     pub(super) is_fragments: bool,
     /// The ids of the causes that Rust picks.
+    #[cfg(test)]
     pub(super) picked: &'static [&'static str],
     /// Its own facts, and then those that every topic has.
     pub(super) facts: IndexMap<String, FactSchema>,
@@ -83,6 +84,7 @@ impl<F: JsonSchema, Id: VariantNames> Topic<F, Id> {
             choice: self.choice,
             about: self.about,
             is_fragments: self.is_fragments,
+            #[cfg(test)]
             picked: Id::VARIANTS,
             facts,
         }

@@ -159,7 +159,7 @@ fn every_built_in_cause_with_conditions_can_fire() {
             }
         }
     }
-    assert!(tried < 1000); // TRANSITION
+    assert!(tried > 50, "only {tried} causes have conditions");
     assert!(silent.is_empty(), "{silent:#?}");
 }
 

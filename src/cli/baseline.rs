@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::failure::{Done, Failure};
+use super::failure::Failure;
 use super::options::CaseFiles;
 use super::output::OutputFile;
-use crate::assessment::Status;
 use crate::judge::{self, Baseline};
 use crate::report::{LARGEST, Report};
 use crate::{input, suite};
@@ -21,7 +20,7 @@ pub(super) struct Args {
     files: CaseFiles,
 }
 
-pub(super) fn main(args: &Args) -> Done {
+pub(super) fn main(args: &Args) -> Result<(), Failure> {
     let catalog = args.files.catalog()?;
     let report = Report::read(&args.report).map_err(Failure::usage)?;
     let out = OutputFile::check(&args.out)?;
@@ -31,8 +30,7 @@ pub(super) fn main(args: &Args) -> Done {
             args.report.display()
         )));
     }
-    out.write(&judge::record(&report, &catalog))?;
-    Ok(Status::Passed)
+    out.write(&judge::record(&report, &catalog))
 }
 
 /// A report, or a file of rules; the contents say which.

@@ -145,7 +145,7 @@ pub(super) fn main(args: &Args) -> Done {
         for error in others {
             note(&format!("error: {error}"));
         }
-        return Err(Failure::usage(last));
+        return Err(Failure::usage(last.to_string()));
     }
     Ok(assessment.status())
 }

@@ -1,20 +1,17 @@
 //! `csrprobe cleanup`.
 
-pub(super) mod remaining;
-
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use self::remaining::held_by;
 use super::confirm::confirm;
-use super::exit::{Done, Failure};
+use super::failure::Failure;
 use super::output::{note, print};
 use super::session::unreachable;
 use super::target::{ContextArgs, Target};
 use crate::cluster::object::Object;
 use crate::cluster::{Client, Limits, leftover};
-use crate::judge::Status;
 use crate::model::words::{count, one_line, span};
+use crate::report::RunFacts;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -31,12 +28,12 @@ pub(super) struct Args {
     contexts: ContextArgs,
 }
 
-pub(super) async fn main(args: Args) -> Done {
+pub(super) async fn main(args: Args) -> Result<(), Failure> {
     let targets = args.contexts.targets()?;
-    let (mut status, mut to_delete) = (Status::Passed, Vec::new());
+    let (mut outcome, mut to_delete) = (Ok(()), Vec::new());
     let mut fail = |failure: Failure| {
         note(&format!("error: {}", failure.message()));
-        status = Status::Unknown;
+        outcome = Err(Failure::untested("something may still be left behind"));
     };
     for target in &targets {
         match list(target, &args).await {
@@ -45,7 +42,7 @@ pub(super) async fn main(args: Args) -> Done {
         }
     }
     if to_delete.is_empty() {
-        return Ok(status);
+        return outcome;
     }
 
     let total: usize = to_delete.iter().map(|(_, leftovers)| leftovers.len()).sum();
@@ -74,7 +71,7 @@ pub(super) async fn main(args: Args) -> Done {
         "Deleted {deleted} of {}.\n",
         count(total, "object")
     ))?;
-    Ok(status)
+    outcome
 }
 
 /// Shows each run in one cluster, and returns the objects to delete.
@@ -125,6 +122,32 @@ async fn list(target: &Target, args: &Args) -> Result<Option<(Client, Vec<Object
         Ok(()) => {}
     }
     Ok(Some((client, to_delete)))
+}
+
+/// What to tell the user if a run left objects behind. `cleanup` is the command that removes them.
+pub(super) fn left_behind(run: &RunFacts, cleanup: &str) -> Option<String> {
+    let objects = count(run.left_behind, "object");
+    if run.left_behind == 0 {
+        None
+    } else if run.finalizers.is_empty() {
+        Some(format!(
+            "{objects} could not be deleted. To remove them: {cleanup}"
+        ))
+    } else {
+        let reason = held_by(&run.finalizers);
+        Some(format!(
+            "{objects} could not be deleted: {reason}\nTo check: {cleanup}"
+        ))
+    }
+}
+
+fn held_by<'a>(finalizers: impl IntoIterator<Item = &'a String>) -> String {
+    let names: Vec<_> = finalizers.into_iter().map(|name| one_line(name)).collect();
+    format!(
+        "objects are marked for deletion, and stay until the finalizer {} is removed. If its controller \
+         does not do that: kubectl patch csr NAME --type=merge -p '{{\"metadata\":{{\"finalizers\":null}}}}'",
+        names.join(" and ")
+    )
 }
 
 /// It goes into a label selector, where any other character could widen the selection.

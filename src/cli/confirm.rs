@@ -7,7 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use tokio_util::sync::CancellationToken;
 
-use super::exit::Failure;
+use super::failure::Failure;
 use super::output::note;
 use crate::model::words::{count, span};
 use crate::model::{Minor, Request};

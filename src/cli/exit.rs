@@ -2,7 +2,8 @@
 
 use std::process::ExitCode;
 
-pub(super) use super::failure::{Done, Failure};
+use super::failure::{Done, Failure};
+use super::program::as_typed;
 use super::{interrupt, output};
 use crate::assessment::Status;
 
@@ -12,12 +13,22 @@ pub(super) fn failure_in<T>(done: &Result<T, Failure>) -> Option<&str> {
     done.as_ref().err().map(Failure::message).or(interrupted)
 }
 
-pub(super) fn code(done: Done) -> ExitCode {
+/// For a command that judges.
+pub(super) fn judged(done: Done) -> ExitCode {
+    code(done.map(Status::exit_code))
+}
+
+/// For a command that only makes, prints or deletes something.
+pub(super) fn worked(done: Result<(), Failure>) -> ExitCode {
+    code(done.map(|()| 0))
+}
+
+fn code(done: Result<u8, Failure>) -> ExitCode {
     if let Err(Failure::Usage(message) | Failure::Untested(message)) = &done {
-        output::note(&format!("error: {}", super::as_typed(message)));
+        output::note(&format!("error: {}", as_typed(message)));
     }
     ExitCode::from(interrupt::exit_code().unwrap_or(match done {
-        Ok(status) => status.exit_code(),
+        Ok(code) => code,
         Err(Failure::Usage(_)) => 2,
         Err(Failure::Untested(_) | Failure::Interrupted) => Status::Unknown.exit_code(),
     }))

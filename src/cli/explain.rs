@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::exit::{Done, Failure};
+use super::failure::{Done, Failure};
 use super::options::{self, CaseFiles};
 use super::output::{print, show};
 use super::program::program;

@@ -1,6 +1,6 @@
 //! Why a command could not do its work.
 
-use std::fmt::Display;
+use std::error::Error;
 
 use crate::assessment::Status;
 use crate::harness;
@@ -19,12 +19,13 @@ pub(super) enum Failure {
 }
 
 impl Failure {
-    pub(super) fn usage(cause: impl Display) -> Self {
-        Self::Usage(cause.to_string())
+    /// `error` is a message, or an error, whose causes are then told too.
+    pub(super) fn usage(error: impl Into<Box<dyn Error>>) -> Self {
+        Self::Usage(with_causes(&*error.into()))
     }
 
-    pub(super) fn untested(cause: impl Display) -> Self {
-        Self::Untested(cause.to_string())
+    pub(super) fn untested(error: impl Into<Box<dyn Error>>) -> Self {
+        Self::Untested(with_causes(&*error.into()))
     }
 
     /// For work that goes on after a failure, such as writing several files. It names every failure.
@@ -47,11 +48,10 @@ impl Failure {
 
 impl From<harness::Error> for Failure {
     fn from(error: harness::Error) -> Self {
-        let message = with_causes(&error);
         match error {
             harness::Error::Cancelled => Self::Interrupted,
-            _ if error.is_usage() => Self::Usage(message),
-            _ => Self::Untested(message),
+            _ if error.is_usage() => Self::usage(error),
+            _ => Self::untested(error),
         }
     }
 }

@@ -3,12 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::exit::Done;
+use super::failure::Failure;
 use super::interrupt;
 use super::output::{note, print};
 use super::target::{launch, local_builder, stop};
 use crate::harness::Simulation;
-use crate::judge::Status;
 use crate::model::words::quoted;
 
 #[derive(clap::Args)]
@@ -26,7 +25,7 @@ pub(super) struct Args {
     stock_rate_limits: bool,
 }
 
-pub(super) async fn main(args: Args) -> Done {
+pub(super) async fn main(args: Args) -> Result<(), Failure> {
     let builder = local_builder(args.what.as_deref(), args.simulate, args.bin_dir)?;
     let builder = if args.stock_rate_limits {
         builder.stock_rate_limits()
@@ -48,5 +47,5 @@ pub(super) async fn main(args: Args) -> Done {
     if printed.is_ok() {
         interrupt.cancelled().await;
     }
-    stop(cluster).await.and(printed).map(|()| Status::Passed)
+    stop(cluster).await.and(printed)
 }

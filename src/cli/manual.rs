@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::failure::{Done, Failure};
+use super::failure::Failure;
 use super::options::CaseFiles;
 use super::output::{OutputFile, make_folder, print};
-use crate::assessment::Status;
 use crate::render::{self, json::json};
 use crate::report::Report;
 
@@ -51,19 +50,22 @@ pub(super) struct ManArgs {
     out: Option<PathBuf>,
 }
 
-pub(super) fn completions(args: &CompletionArgs, mut command: clap::Command) -> Done {
+pub(super) fn completions(
+    args: &CompletionArgs,
+    mut command: clap::Command,
+) -> Result<(), Failure> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, "csrprobe", &mut script);
-    print(&String::from_utf8_lossy(&script)).map(|()| Status::Passed)
+    print(&String::from_utf8_lossy(&script))
 }
 
-pub(super) fn man(args: &ManArgs, command: clap::Command) -> Done {
+pub(super) fn man(args: &ManArgs, command: clap::Command) -> Result<(), Failure> {
     let mut command = command.disable_help_subcommand(true);
     command.build();
     let main_page = page(&command)?.replace(".SH EXTRA\nExit codes:\n", ".SH \"EXIT STATUS\"\n")
         + CLOSING_SECTIONS;
     let Some(folder) = &args.out else {
-        return print(&main_page).map(|()| Status::Passed);
+        return print(&main_page);
     };
     make_folder(folder)?;
     let write = |name: &str, page: &str| OutputFile::check(&folder.join(name))?.write(&page);
@@ -72,7 +74,7 @@ pub(super) fn man(args: &ManArgs, command: clap::Command) -> Done {
         let page = page(subcommand)? + ".SH \"SEE ALSO\"\n.BR csrprobe (1)\n";
         write(&format!("csrprobe-{}.1", subcommand.get_name()), &page)?;
     }
-    Ok(Status::Passed)
+    Ok(())
 }
 
 fn page(command: &clap::Command) -> Result<String, Failure> {
@@ -96,16 +98,14 @@ pub(super) struct CausesArgs {
     files: CaseFiles,
 }
 
-pub(super) fn causes(args: &CausesArgs) -> Done {
+pub(super) fn causes(args: &CausesArgs) -> Result<(), Failure> {
     let catalog = args.files.catalog()?;
     print(&match args.facts {
         true => render::causes::facts(),
         false => render::causes::causes(&catalog),
-    })?;
-    Ok(Status::Passed)
+    })
 }
 
-pub(super) fn schema() -> Done {
-    print(&json(schemars::schema_for!(Report).as_value()))?;
-    Ok(Status::Passed)
+pub(super) fn schema() -> Result<(), Failure> {
+    print(&json(schemars::schema_for!(Report).as_value()))
 }

@@ -21,7 +21,6 @@ mod program;
 mod progress;
 mod read_clusters;
 mod run;
-mod runtime;
 mod session;
 mod show;
 mod table;
@@ -33,8 +32,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use self::program::{as_typed, program};
-use self::runtime::block_on;
+use self::exit::{judged, worked};
+use self::failure::Failure;
+use self::program::program;
 
 const AFTER_HELP: &str = "\
 Exit codes:
@@ -99,24 +99,38 @@ pub fn main() -> ExitCode {
         .bin_name(program())
         .get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    exit::code(match cli.command {
-        Command::Run(args) => block_on(run::main(*args)),
-        Command::Signer(args) => block_on(profile::signer(*args)),
-        Command::Approver(args) => block_on(profile::approver(*args)),
-        Command::Plan(args) => plan::main(&args),
-        Command::Check(args) => check::main(&args),
-        Command::Explain(args) => block_on(explain::main(*args)),
-        Command::WhoCan(args) => block_on(who_can::main(*args)),
-        Command::Diff(args) => diff::main(&args),
-        Command::Table(args) => table::main(&args),
-        Command::Verify(args) => verify::main(&args),
-        Command::Schema => manual::schema(),
-        Command::Causes(args) => manual::causes(&args),
-        Command::Show(args) => show::main(&args),
-        Command::Baseline(args) => baseline::main(&args),
-        Command::Cleanup(args) => block_on(cleanup::main(args)),
-        Command::Lab(args) => block_on(lab::main(args)),
-        Command::Completions(args) => manual::completions(&args, Cli::command()),
-        Command::Man(args) => manual::man(&args, Cli::command()),
-    })
+    match cli.command {
+        Command::Run(args) => judged(block_on(run::main(*args))),
+        Command::Signer(args) => judged(block_on(profile::signer(*args))),
+        Command::Approver(args) => judged(block_on(profile::approver(*args))),
+        Command::Plan(args) => worked(plan::main(&args)),
+        Command::Check(args) => judged(check::main(&args)),
+        Command::Explain(args) => judged(block_on(explain::main(*args))),
+        Command::WhoCan(args) => judged(block_on(who_can::main(*args))),
+        Command::Diff(args) => judged(diff::main(&args)),
+        Command::Table(args) => worked(table::main(&args)),
+        Command::Verify(args) => judged(verify::main(&args)),
+        Command::Schema => worked(manual::schema()),
+        Command::Causes(args) => worked(manual::causes(&args)),
+        Command::Show(args) => judged(show::main(&args)),
+        Command::Baseline(args) => worked(baseline::main(&args)),
+        Command::Cleanup(args) => worked(block_on(cleanup::main(args))),
+        Command::Lab(args) => worked(block_on(lab::main(args))),
+        Command::Completions(args) => worked(manual::completions(&args, Cli::command())),
+        Command::Man(args) => worked(manual::man(&args, Cli::command())),
+    }
+}
+
+/// Runs a command that talks to a cluster.
+fn block_on<T>(command: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    // Work is bound by the cluster, so more threads would only cost memory.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .enable_all()
+        .build();
+    let runtime = runtime.map_err(Failure::untested)?;
+    let done = runtime.block_on(command);
+    // A thread may still be waiting at a prompt or making a key, and there is no need to wait for it.
+    runtime.shutdown_background();
+    done
 }

@@ -108,7 +108,7 @@ impl CaseFiles {
         report.run.profile.is_none().then_some(())?;
         Some(format!(
             "{} run {}{}",
-            super::program(),
+            super::program::program(),
             target_flags(report)?,
             self.flags()
         ))

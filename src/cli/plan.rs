@@ -1,10 +1,9 @@
 //! `csrprobe plan`.
 
-use super::exit::Done;
+use super::failure::Failure;
 use super::options::{Format, PolicyArgs, SelectionArgs, node_name, signer_name};
 use super::output::{note, print};
 use crate::cluster::signals;
-use crate::judge::Status;
 use crate::model::words::count;
 use crate::model::{Profile, ProfileOptions};
 use crate::plan::Mode;
@@ -37,7 +36,7 @@ pub(super) struct Args {
     policy: PolicyArgs,
 }
 
-pub(super) fn main(args: &Args) -> Done {
+pub(super) fn main(args: &Args) -> Result<(), Failure> {
     let name = match (&args.signer, args.pods) {
         (Some(_), true) => Some(Profile::Pods),
         (Some(_), false) => Some(Profile::Signer),
@@ -59,7 +58,7 @@ pub(super) fn main(args: &Args) -> Done {
         role.extend(signals::permissions(&rules::config_maps(
             &catalog.distributions,
         )));
-        return print(&rbac::roles(&role)).map(|()| Status::Passed);
+        return print(&rbac::roles(&role));
     }
     print(&match args.format {
         Format::Text => plan::text(&cases, &policy),
@@ -80,5 +79,5 @@ pub(super) fn main(args: &Args) -> Done {
     note(&format!(
         "{total}. On your own cluster: at most {stored} created, {dry_run} by dry run{unsent}."
     ));
-    Ok(Status::Passed)
+    Ok(())
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::exit::{Done, Failure};
+use super::failure::{Done, Failure};
 use super::options::{node_name, signer_name};
 use super::run;
 use crate::cluster::request::Pod;

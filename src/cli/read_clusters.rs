@@ -2,7 +2,7 @@
 
 use tokio_util::sync::CancellationToken;
 
-use super::exit::Failure;
+use super::failure::Failure;
 use super::interrupt;
 use super::output::note;
 use super::session::unreachable;

@@ -287,7 +287,7 @@ impl Results<'_> {
         let (files, policy) = (args.selection.files.flags(), args.policy.flags());
         let mut rerun = format!(
             "{} {}{}{files}{policy}",
-            super::program(),
+            super::program::program(),
             self.command,
             target.flags
         );

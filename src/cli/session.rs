@@ -7,9 +7,9 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
-use super::cleanup::remaining::left_behind;
+use super::cleanup::left_behind;
 use super::confirm::consent;
-use super::exit::Failure;
+use super::failure::Failure;
 use super::output::note;
 use super::progress::Progress;
 use super::target::{Cluster, Target, launch, stop};

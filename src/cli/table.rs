@@ -3,10 +3,9 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::exit::{Done, Failure};
+use super::failure::Failure;
 use super::options::CaseFiles;
 use super::output::{OutputFile, make_folder};
-use crate::assessment::Status;
 use crate::render::table::{badge, brief, csv, html, json, markdown};
 use crate::report::Report;
 use crate::table::{Options, Table};
@@ -44,7 +43,7 @@ enum Format {
     Json,
 }
 
-pub(super) fn main(args: &Args) -> Done {
+pub(super) fn main(args: &Args) -> Result<(), Failure> {
     if args.brief.is_some() && args.format != Format::Markdown {
         return Err(Failure::usage("--brief goes only with --format markdown"));
     }
@@ -68,8 +67,7 @@ pub(super) fn main(args: &Args) -> Done {
         (Format::Html, _) => html::page(&table),
         (Format::Csv, _) => csv::records(&table),
         (Format::Json, _) => json::document(&table),
-    })?;
-    Ok(Status::Passed)
+    })
 }
 
 /// Each path that is a file, and the `.json` files below each that is a folder; each file once.

@@ -8,7 +8,7 @@ use clap::builder::NonEmptyStringValueParser;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
-use super::exit::Failure;
+use super::failure::Failure;
 use super::progress;
 use crate::cluster::connection::{Connection, Contexts};
 use crate::harness::{

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::exit::{Done, Failure};
+use super::failure::{Done, Failure};
 use super::output::print;
 use super::table::report_files;
 use crate::assessment::{Assessment, Finding, Status, Subject};
@@ -41,7 +41,7 @@ pub(super) fn main(args: &Args) -> Done {
         return Err(Failure::usage(errors.join("\nerror: ")));
     }
     let reports = words::count(files.len(), "report");
-    let unfit = statuses.iter().filter(|status| **status != Status::Passed);
+    let unfit = statuses.iter().filter(|status| !status.has_passed());
     match unfit.count() {
         0 => print(&format!("{reports} fit to publish\n"))?,
         unfit => print(&format!("{unfit} of {reports} not fit to publish\n"))?,

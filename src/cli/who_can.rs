@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::exit::{Done, Failure};
+use super::failure::{Done, Failure};
 use super::output::{print, show};
 use super::read_clusters::read_each;
 use super::target::TargetArgs;

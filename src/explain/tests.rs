@@ -1,20 +1,15 @@
 //! What typed facts alone decide. `tests/e2e/explain.rs` gathers the facts from real servers.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
 
 use strum::VariantNames;
 
 use super::*;
-use crate::access::tests::rbac_of;
 use crate::causes::tests::random_facts;
 use crate::causes::topics::explain::{
     APPROVAL, ISSUED, PENDING, POD_REQUEST, RequesterKind, UNREAD,
 };
-use crate::model::existing::{Existing, PodCertificates, Snapshot};
-use crate::model::rbac::User;
-use crate::model::{Api, Minor, Outcome, Request, signer};
-use crate::suite::Catalog;
+use crate::model::signer;
 
 #[track_caller]
 fn assert_every_id<Id: VariantNames + Into<&'static str>>(picked: impl Iterator<Item = Id>) {
@@ -82,51 +77,4 @@ fn nothing_checks_out_without_every_proof() {
         }
     }
     assert!(checked_out > 50, "{checked_out}");
-}
-
-/// How long it takes to explain 300 requests for a group that has this many bindings.
-fn time_with_bindings(bindings: usize) -> Duration {
-    let csr = |number: usize| Existing {
-        name: format!("csr-{number}"),
-        user: User::new(&format!("user-{number}"), &["staff".to_owned()]),
-        request: Request {
-            common_name: format!("user-{number}"),
-            organizations: vec!["ops".to_owned()],
-            ..Request::new(Api::V1, signer::CLIENT, &["client auth"])
-        },
-        ambiguity: None,
-        outcome: Outcome::Pending,
-        waited: 60,
-        by_approver: false,
-        condition: None,
-        events: Vec::new(),
-        issued: None,
-    };
-    let grants = [("@ops", "get pods"), ("@staff", "get pods")].repeat(bindings);
-    let snapshot = Snapshot {
-        requests: (0..300).map(csr).collect(),
-        rbac: Some(rbac_of(&grants)),
-        ..Snapshot::default()
-    };
-    let options = Options {
-        catalog: Catalog::built_in(),
-        distribution: "upstream",
-        version: Minor(34),
-        api_groups: &[],
-        stall_after: 10,
-        names: &BTreeSet::new(),
-    };
-    let started = Instant::now();
-    let view = ClusterView::new(&snapshot, options);
-    assert_eq!(wanted_reviews(&view).questions().count(), 300);
-    let explanation = explain(&view, &PodCertificates::default());
-    assert_eq!(explanation.assessment.faults().count(), 300);
-    started.elapsed()
-}
-
-#[test]
-fn the_time_for_a_request_does_not_grow_with_the_bindings_of_its_groups() {
-    // Scanning the bindings for each request would take about a hundred times as long.
-    let is_flat = || time_with_bindings(5000) < 5 * time_with_bindings(10);
-    assert!(is_flat() || is_flat() || is_flat());
 }

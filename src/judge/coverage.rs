@@ -67,14 +67,17 @@ pub(super) fn of_run(
     gaps
 }
 
-fn dry_run(report: &Report) -> Option<NotChecked> {
+/// Whether the API server answered requests, and stored none of them, as in a dry run.
+pub(crate) fn has_asked_no_signer(report: &Report) -> bool {
     let outcomes = || report.results.iter().map(|result| result.outcome);
     let is_stored = |outcome: Outcome| {
         outcome.was_approved() || matches!(outcome, Outcome::Pending | Outcome::Denied)
     };
-    let is_unasked = outcomes().any(Outcome::was_answered) && !outcomes().any(is_stored);
-    is_unasked
-        .then(|| NotChecked::optional("Signers", "No request was stored, so no signer was asked."))
+    outcomes().any(Outcome::was_answered) && !outcomes().any(is_stored)
+}
+
+fn dry_run(report: &Report) -> Option<NotChecked> {
+    has_asked_no_signer(report).then(|| NotChecked::optional("Signers", "No request was stored."))
 }
 
 /// A signer under test has a bundle of its own, which its profile's checks speak for.

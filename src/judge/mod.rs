@@ -9,10 +9,8 @@ mod judgement;
 mod record;
 mod verdict;
 
-// TRANSITION
-#[allow(unused_imports)]
-pub(crate) use crate::assessment::Status;
 pub(crate) use baseline::Baseline;
+pub(crate) use coverage::has_asked_no_signer;
 pub(crate) use diff::{Diff, PurposeChange};
 pub(crate) use grouping::{CaseDetails, CaseFinding};
 pub(crate) use judgement::{Judged, Judgement};

@@ -232,7 +232,7 @@ fn a_missing_binding_differs_only_where_nodes_join_by_token() {
         missing_bindings,
         ..seen("bootstrap/v1/renew", Skipped)
     }]);
-    assert_eq!(judged(&report).status(), Status::Passed);
+    assert_eq!(judged(&report).status(), Status::PASSED);
     assert_eq!(judged(&report).answers[0].support, Support::Unknown);
     report.cluster.token_bootstrap = true;
     assert_eq!(judged(&report).answers[0].support, Support::No);
@@ -346,9 +346,9 @@ fn a_baseline_of_rules_lets_only_regressions_fail() {
         let judgement = Judgement::of(&report, Catalog::built_in(), Some(&baseline));
         (judgement.status(), judgement.stale.len())
     };
-    assert_eq!(against(vec![seen(USER, Stalled)]), (Status::Passed, 0));
-    assert_eq!(against(vec![seen(USER, Failed)]), (Status::Passed, 1));
-    assert_eq!(against(vec![issued(USER, |_| ())]), (Status::Passed, 1));
+    assert_eq!(against(vec![seen(USER, Stalled)]), (Status::PASSED, 0));
+    assert_eq!(against(vec![seen(USER, Failed)]), (Status::PASSED, 1));
+    assert_eq!(against(vec![issued(USER, |_| ())]), (Status::PASSED, 1));
     assert_eq!(against(vec![seen(SERVING, Stalled)]).0, Status::Failed);
     assert_eq!(against(vec![seen(VENDOR, Stalled)]).0, Status::Failed);
     assert_eq!(
@@ -432,7 +432,7 @@ fn losing_the_race_to_deny_is_no_finding_under_any_baseline() {
     assert_eq!(verdict(lost.clone()), Verdict::Information);
     for (old, new) in [(&won, &lost), (&lost, &won)] {
         let [old, new] = [old, new].map(|result| vec![result.clone(), other.clone()]);
-        assert_eq!(against_both(old, new), [Status::Passed; 2]);
+        assert_eq!(against_both(old, new), [Status::PASSED; 2]);
     }
 }
 

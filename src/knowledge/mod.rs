@@ -3,11 +3,10 @@
 //! - [`prediction`]: what rules or reports say of a request, and on what evidence.
 //! - [`fitness`]: whether a certificate serves a purpose.
 //! - [`diagnosis`]: the cause and its fix. Rust gathers the facts, and `cases/causes/` has the words.
-//! - [`Usual`]: what is no news of a cluster.
+//! - [`Usual`]: what is the same on every cluster, and so is not worth reporting.
 
 pub(crate) mod diagnosis;
 pub(crate) mod fitness;
-pub(crate) mod lookup;
 pub(crate) mod observation;
 pub(crate) mod prediction;
 mod purpose;
@@ -15,7 +14,6 @@ pub(crate) mod rerun;
 mod usual;
 
 pub(crate) use crate::causes::topics::check::Support;
-pub(crate) use diagnosis::Cause;
 pub(crate) use observation::{Observation, RuleComparison};
 pub(crate) use purpose::Answer;
 pub(crate) use usual::Usual;

@@ -93,23 +93,6 @@ impl Observation {
         }
     }
 
-    // TRANSITION
-    pub(crate) fn named(&self) -> (&'static str, String) {
-        match self {
-            Self::BindingMissing(missing) => ("binding-missing", missing.to_string()),
-            Self::Outcome(outcome) => ("outcome", outcome.to_string()),
-            Self::Login(login) => ("login", login.to_string()),
-            Self::Trust(Trust::Handshake, held) => ("handshake", held.to_string()),
-            Self::Trust(Trust::KubeRootCa, held) => ("kube-root-ca", held.to_string()),
-            Self::Trust(_, held) => ("trust", held.to_string()),
-            Self::Mismatches(all) => {
-                let all: Vec<_> = all.iter().map(Mismatch::to_string).collect();
-                ("mismatches", all.join(", "))
-            }
-            Self::Lifetime(seconds) => ("lifetime", words::span(*seconds)),
-        }
-    }
-
     /// What it could turn into: one example of each kind of change.
     pub(crate) fn alternatives(&self) -> Vec<Self> {
         match self {

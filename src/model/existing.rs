@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::certificate::{CertificateFacts, ControllerRights};
 use super::outcome::Outcome;
 use super::properties::Requester;
-use super::rbac::{BOOTSTRAP_TOKEN, NODE, Rbac, Reviews, User};
+use super::rbac::{BOOTSTRAP_TOKEN, NODE, Rbac, User};
 use super::request::Request;
 
 /// What was read. Evidence is `None` if it was not needed, or could not be had.
@@ -24,7 +24,6 @@ pub(crate) struct Snapshot {
     /// Whether Events were needed and could not be listed.
     pub(crate) lacks_events: bool,
     pub(crate) rbac: Option<Rbac>,
-    pub(crate) reviews: Reviews,
     pub(crate) nodes: Option<Vec<Node>>,
     /// The name or address by which we reach the API server.
     pub(crate) host: Option<String>,

@@ -75,9 +75,9 @@ pub(crate) fn examine_since(
 ) -> Issued {
     let of_clusters = Bundle::VARIANTS
         .iter()
-        .filter(|own| **own != Bundle::Signer);
+        .filter(|bundle| **bundle != Bundle::Signer);
     let mut facts = CertificateFacts {
-        chains_to: of_clusters.map(|own| (*own, None)).collect(),
+        chains_to: of_clusters.map(|bundle| (*bundle, None)).collect(),
         ..Default::default()
     };
     let chain = super::certificates_in(if pem.len() > LARGEST { &[] } else { pem });
@@ -161,7 +161,11 @@ fn mismatches(
     let is_ours = |oid: &x509_parser::der_parser::Oid| {
         oid.iter().is_some_and(|arcs| arcs.eq(UNKNOWN_EXTENSION))
     };
-    if leaf.extensions().iter().any(|own| is_ours(&own.oid)) {
+    if leaf
+        .extensions()
+        .iter()
+        .any(|extension| is_ours(&extension.oid))
+    {
         found.push((
             ExtensionCopied,
             "it has the request's unknown extension".to_owned(),
@@ -223,7 +227,7 @@ fn of_names(leaf: &X509Certificate, request: &Request) -> Vec<(Mismatch, String)
         request.profile.is_some()
             && san
                 .split_once(':')
-                .is_some_and(|own| own.1 == request.common_name)
+                .is_some_and(|(_, name)| name == request.common_name)
     };
     let added = sans.difference(&asked).filter(|san| !is_copy(san)).count();
     if added > 0 {
@@ -235,20 +239,21 @@ fn of_names(leaf: &X509Certificate, request: &Request) -> Vec<(Mismatch, String)
 
 fn of_usages(leaf: &X509Certificate, request: &Request) -> Option<(Mismatch, String)> {
     let (usages, asked) = (usages_of(leaf), usages_asked(request));
-    let has_purpose =
-        |all: &BTreeSet<String>| all.iter().any(|own| !KEY_USAGES.contains(&own.as_str()));
-    let kind = match () {
-        () if usages == asked => return None,
-        () if request.profile.is_none() => Usages,
-        // Without an extended key usage, a certificate is good for every purpose.
-        () if has_purpose(&asked) && !has_purpose(&usages) => {
-            return Some((
-                UsagesAdded,
-                "it has no extended key usage, so it is good for any".to_owned(),
-            ));
-        }
-        () if usages.is_subset(&asked) => UsagesDropped,
-        () => UsagesAdded,
+    let has_purpose = |all: &BTreeSet<String>| {
+        all.iter()
+            .any(|usage| !KEY_USAGES.contains(&usage.as_str()))
+    };
+    let kind = if usages == asked {
+        return None;
+    } else if request.profile.is_none() {
+        Usages
+    } else if has_purpose(&asked) && !has_purpose(&usages) {
+        let detail = "it has no extended key usage, so it is good for any";
+        return Some((UsagesAdded, detail.to_owned()));
+    } else if usages.is_subset(&asked) {
+        UsagesDropped
+    } else {
+        UsagesAdded
     };
     Some((kind, format!("its usages are [{}]", listed(&usages))))
 }
@@ -264,7 +269,7 @@ pub(super) fn usages_of(leaf: &X509Certificate) -> BTreeSet<String> {
     });
     let extended = oids.into_iter().flatten().map(|oid| {
         let oid = oid.to_string();
-        let known = EXTENDED_USAGES.iter().find(|(own, _)| *own == oid);
+        let known = EXTENDED_USAGES.iter().find(|(known, _)| *known == oid);
         known.map_or(oid, |(_, name)| (*name).to_owned())
     });
     let basic = basic.map(|bit| KEY_USAGES[bit].to_owned());

@@ -84,8 +84,8 @@ fn of_signature(algorithm: &AlgorithmIdentifier) -> Option<&'static str> {
         oid::OID_SIG_ECDSA_WITH_SHA512,
         oid::OID_SIG_ED25519,
     ];
-    let own = &algorithm.algorithm;
-    if *own == oid::OID_PKCS1_RSASSAPSS
+    let identifier = &algorithm.algorithm;
+    if *identifier == oid::OID_PKCS1_RSASSAPSS
         && let Ok(SignatureAlgorithm::RSASSA_PSS(pss)) = SignatureAlgorithm::try_from(algorithm)
     {
         let usual = [
@@ -95,9 +95,9 @@ fn of_signature(algorithm: &AlgorithmIdentifier) -> Option<&'static str> {
         ];
         let is_usual = usual.contains(&(pss.hash_algorithm_oid().clone(), pss.salt_length()));
         (!is_usual).then_some("RSA-PSS, unless its salt is as long as its SHA-2 hash")
-    } else if known.contains(own) || own.to_id_string() == ECDSA_WITH_SHA1 {
+    } else if known.contains(identifier) || identifier.to_id_string() == ECDSA_WITH_SHA1 {
         None
-    } else if *own == oid::OID_PKCS1_MD5WITHRSAENC {
+    } else if *identifier == oid::OID_PKCS1_MD5WITHRSAENC {
         Some("MD5")
     } else {
         Some("a hash other than SHA-1, SHA-256, SHA-384 or SHA-512")

@@ -36,8 +36,8 @@ impl Keys {
     pub(super) fn take(&self, key: KeyType) -> Made {
         let coming = {
             let mut stock = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            let place = stock.iter().position(|(own, _)| *own == key);
-            place.map(|place| stock.remove(place).1)
+            let index = stock.iter().position(|(kind, _)| *kind == key);
+            index.map(|index| stock.remove(index).1)
         };
         let made = coming.and_then(|coming| coming.recv().ok());
         made.unwrap_or_else(|| generate(key))

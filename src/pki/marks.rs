@@ -27,24 +27,23 @@ impl Marks {
 
     /// Whether `name` is its common name or one of its SANs, with or without the SAN's kind.
     pub(crate) fn names(&self, name: &str) -> bool {
-        let is_it =
-            |san: &String| san == name || san.split_once(':').is_some_and(|own| own.1 == name);
+        let is_it = |san: &String| {
+            san == name || san.split_once(':').is_some_and(|(_, value)| value == name)
+        };
         self.common_name == name || self.sans.iter().any(is_it)
     }
 
     /// Whether a peer would take both for the same: by their URIs, or else by all their names.
     pub(crate) fn shares_identity(&self, other: &Self) -> bool {
-        let uris = |own: &Self| {
-            Vec::from_iter(
-                own.sans
-                    .iter()
-                    .filter(|san| san.starts_with("uri:"))
-                    .cloned(),
-            )
-        };
-        match uris(self) {
-            none if none.is_empty() => (&self.subject, &self.sans) == (&other.subject, &other.sans),
-            own => own == uris(other),
+        if self.uris().is_empty() {
+            (&self.subject, &self.sans) == (&other.subject, &other.sans)
+        } else {
+            self.uris() == other.uris()
         }
+    }
+
+    fn uris(&self) -> Vec<&String> {
+        let sans = self.sans.iter();
+        sans.filter(|san| san.starts_with("uri:")).collect()
     }
 }

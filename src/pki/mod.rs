@@ -37,7 +37,7 @@ pub(crate) fn random_word(length: usize) -> String {
     let mut bytes = vec![0; length];
     aws_lc_rs::rand::fill(&mut bytes).expect("the system has a random source");
     let pick =
-        |(place, byte): (usize, u8)| ALPHABET[usize::from(byte) % if place == 0 { 16 } else { 32 }];
+        |(index, byte): (usize, u8)| ALPHABET[usize::from(byte) % if index == 0 { 16 } else { 32 }];
     bytes
         .into_iter()
         .enumerate()

@@ -50,8 +50,8 @@ pub(crate) fn read_request(bytes: &[u8], request: &mut Request) -> Option<Pkcs10
     let read = Pkcs10::from_pem(bytes);
     request.defect = read
         .as_ref()
-        .map_or_else(|all| Some(*all), |own| own.defect);
-    read.inspect(|own| own.describe(request)).ok()
+        .map_or_else(|defect| Some(*defect), |parsed| parsed.defect);
+    read.inspect(|parsed| parsed.describe(request)).ok()
 }
 
 impl Pkcs10 {

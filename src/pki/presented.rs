@@ -25,7 +25,9 @@ impl<'a> Presented<'a> {
 
     pub(crate) fn may_serve(&self) -> bool {
         let usages = self.0.extended_key_usage();
-        usages.is_ok_and(|usages| usages.is_none_or(|own| own.value.server_auth || own.value.any))
+        usages.is_ok_and(|extension| {
+            extension.is_none_or(|usages| usages.value.server_auth || usages.value.any)
+        })
     }
 
     /// The size of its key, if that is an RSA key.

@@ -12,22 +12,31 @@ pub(crate) fn defect(text: &str) -> Option<Defect> {
     };
     let is_plain =
         |block: &pem::Pem| block.tag() == "CERTIFICATE" && block.headers().iter().next().is_none();
-    let all: Vec<_> = blocks.iter().map(|own| own.contents().to_vec()).collect();
+    let all: Vec<_> = blocks
+        .iter()
+        .map(|block| block.contents().to_vec())
+        .collect();
     let parsed = parse_all(&all);
-    match () {
-        () if all.is_empty() => Some(Defect::Empty),
-        () if !blocks.iter().all(is_plain) => Some(Defect::PemLabel),
-        () if parsed.len() < all.len() => Some(Defect::NotPem),
-        () if parsed.iter().any(|own| !own.is_ca()) => Some(Defect::NotCa),
-        () if HashSet::<_>::from_iter(&all).len() < all.len() => Some(Defect::Duplicate),
-        () => None,
+    if all.is_empty() {
+        Some(Defect::Empty)
+    } else if !blocks.iter().all(is_plain) {
+        Some(Defect::PemLabel)
+    } else if parsed.len() < all.len() {
+        Some(Defect::NotPem)
+    } else if parsed.iter().any(|anchor| !anchor.is_ca()) {
+        Some(Defect::NotCa)
+    } else if HashSet::<_>::from_iter(&all).len() < all.len() {
+        Some(Defect::Duplicate)
+    } else {
+        None
     }
 }
 
 /// When the last of `anchors` expires, in seconds since the epoch.
 pub(crate) fn expires(anchors: &[Vec<u8>]) -> Option<i64> {
     let all = parse_all(anchors).into_iter();
-    all.map(|own| own.validity().not_after.timestamp()).max()
+    all.map(|anchor| anchor.validity().not_after.timestamp())
+        .max()
 }
 
 /// Whether a PEM chain, the leaf first, leads to one of `anchors`.

@@ -140,10 +140,10 @@ fn totals(rows: &[Row]) -> String {
         "with nothing to send",
     ];
     let kind = |row: &Row| match row.claim.status() {
-        Status::Passed if row.has_sent => kinds[0],
+        Status::Passed(_) if row.has_sent => kinds[0],
         Status::Failed => kinds[1],
         Status::Unknown => kinds[2],
-        Status::Passed => kinds[3],
+        Status::Passed(_) => kinds[3],
     };
     let counted = kinds.into_iter().filter_map(|words| {
         let number = rows.iter().filter(|row| kind(row) == words).count();

@@ -19,7 +19,7 @@ pub(crate) enum Tone {
 impl From<Status> for Tone {
     fn from(status: Status) -> Self {
         match status {
-            Status::Passed => Self::Good,
+            Status::Passed(_) => Self::Good,
             Status::Failed => Self::Bad,
             Status::Unknown => Self::Doubtful,
         }

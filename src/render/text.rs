@@ -56,7 +56,7 @@ impl Claim {
     /// The command's verdict in its own words. Good news says so if it rests on a partial check.
     pub(crate) fn line(self, verdict: &str) -> String {
         let verdict = one_line(verdict);
-        match self.is_partial && self.status == Status::Passed {
+        match self.is_partial && self.status.has_passed() {
             true => format!(
                 "{} (not everything was checked)",
                 verdict.trim_end_matches('.')

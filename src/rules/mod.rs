@@ -8,8 +8,6 @@ mod rule;
 mod values;
 mod when;
 
-// TRANSITION
-pub(crate) use crate::causes::{Values as Facts, Weight};
 pub(crate) use distribution::{Distribution, config_maps, detect};
 pub(crate) use expect::{Expect, Lifetime, Trust};
 pub(crate) use pattern::{any_matches, matches};

@@ -57,7 +57,12 @@ impl Badge {
     }
 
     /// It counts the purposes, but neither the workloads nor an API that the version lacks.
-    fn of_cluster(grid: &Grid, column: &Column, candidates: &[CaseRequest], catalog: &Catalog) -> Self {
+    fn of_cluster(
+        grid: &Grid,
+        column: &Column,
+        candidates: &[CaseRequest],
+        catalog: &Catalog,
+    ) -> Self {
         let mut supports = Vec::new();
         let mut details = Vec::new();
         for (row, purpose) in catalog.purposes.iter().enumerate() {

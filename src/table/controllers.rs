@@ -6,7 +6,7 @@ use super::grid::{
     CaseRow, Cell, CellStore, Column, Controller, Grid, JudgedCase, NO_DATA, quotation, short_name,
 };
 use super::reported::{empty_column, gaps, label, quotations};
-use crate::assessment::{NotChecked, Status};
+use crate::assessment::NotChecked;
 use crate::judge::Judgement;
 use crate::knowledge::prediction::evidence_of;
 use crate::model::{Evidence, Outcome, Profile, ProfileOptions, Request, is_control, words};
@@ -85,7 +85,7 @@ fn column(
     let column = empty_column(report, (!only_reports).then_some(&standard), catalog);
     let judgement = Judgement::of(report, catalog, None);
     let mut assessment = judgement.assessment.clone();
-    let selection_passed = assessment.status() == Status::Passed && column.gaps.is_empty();
+    let selection_passed = assessment.status().has_passed() && column.gaps.is_empty();
 
     // A fault stands however little else was tested, but "no fault" takes a complete run.
     for gap in gaps(report, Some(&standard)) {
@@ -95,7 +95,7 @@ fn column(
     let faults = assessment.faults().count();
     let verdict = if faults > 0 {
         words::count(faults, "fault")
-    } else if assessment.status() == Status::Passed {
+    } else if assessment.status().has_passed() {
         "no fault".to_owned()
     } else if selection_passed {
         let tested = words::count(report.results.len(), "selected case");

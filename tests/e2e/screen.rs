@@ -78,7 +78,8 @@ fn a_run_that_reached_no_signer_says_so_on_its_first_line() {
         results.retain(|result| result["outcome"] == outcome);
         desk.write("part.json", report.to_string());
         let shown = desk.run("show part.json").exits(0).stdout;
-        assert_eq!(shown.lines().next(), Some(first));
+        let expected = format!("{first} (not everything was checked)");
+        assert_eq!(shown.lines().next(), Some(expected.as_str()));
         assert_eq!(shown.contains("Sent:"), outcome == "rejected", "{shown}");
     }
 }

@@ -344,7 +344,7 @@ fn every_bad_report_is_named_and_nothing_is_written() {
         .complains("cannot read absent.json");
     desk.run("table upstream --out upstream/1.34.json")
         .exits(2)
-        .complains("is among the reports");
+        .complains("which this command reads");
     desk.run("table upstream --out absent/out.md")
         .exits(2)
         .complains("cannot write");

@@ -9,9 +9,6 @@ pub(crate) mod who_can;
 
 use super::schema::TopicSchema;
 
-// TRANSITION
-pub(super) const UNTYPED: &[&str] = &["approval"];
-
 /// Every topic, under the commands that use it.
 pub(super) fn by_command() -> [(&'static str, Vec<TopicSchema>); 4] {
     [

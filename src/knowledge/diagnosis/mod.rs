@@ -1,16 +1,9 @@
 //! Why one result of a run is as it is.
 
-mod cause;
 mod facts;
 mod weights;
 
-// TRANSITION
 pub(crate) use weights::ProfileCheck;
-#[allow(unused_imports)]
-pub(crate) use {
-    crate::causes::Cause,
-    cause::{direction, documented, with_rule},
-};
 
 use super::observation::{is_honoured, matters};
 use super::prediction::{self, Source};
@@ -19,7 +12,7 @@ use super::{Observation, RuleComparison};
 use crate::causes::topics::run::{
     CHANGE, ChangeCause, ChangeFacts, Direction, NOTE, PROFILE, RESULT, ResultFacts,
 };
-use crate::causes::{Facts, LifetimeDirection, Weight};
+use crate::causes::{Cause, Facts, LifetimeDirection, Weight};
 use crate::model::{Evidence, Login, Outcome};
 use crate::report::{CaseResult, Report};
 use crate::rules::{Distribution, MatchingRules, Rule};

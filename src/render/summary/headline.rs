@@ -1,7 +1,7 @@
 //! The first line of a run: whether anything needs attention.
 
 use crate::assessment::Status;
-use crate::judge::{Judgement, Verdict};
+use crate::judge::{Judgement, Verdict, has_asked_no_signer};
 use crate::model::Outcome;
 use crate::model::words::count;
 use crate::render::page::{Page, plain_title};
@@ -15,6 +15,7 @@ pub(in crate::render) struct Headline {
     /// Whether the API server answered any request. A run may also pass on access reviews alone, or
     /// because no API that it needs is served, as expected.
     pub(in crate::render) has_sent: bool,
+    has_asked_no_signer: bool,
     pub(in crate::render) cluster: String,
     /// What sets the run apart from one that is simply as expected.
     remarks: Vec<String>,
@@ -28,6 +29,7 @@ impl Headline {
         Self {
             claim: Claim::of(&judgement.assessment),
             has_sent: has_sent(report),
+            has_asked_no_signer: has_asked_no_signer(report),
             cluster: match report.label {
                 Some(_) => report.title(),
                 None => plain_title(&report.title()),
@@ -52,7 +54,7 @@ impl Headline {
     /// `failure` is what fails the command though the cluster is not to blame, such as a full disk.
     pub(super) fn screen(&self, failure: Option<&str>) -> Screen {
         let (cluster, verdict, mut page) = (&self.cluster, self.verdict(), Page::default());
-        if let Some(failure) = failure.filter(|_| self.claim.status() == Status::Passed) {
+        if let Some(failure) = failure.filter(|_| self.claim.status().has_passed()) {
             let opening = opening(Status::Unknown, self.has_sent);
             page.first_line(Claim::UNKNOWN, &format!("{opening}: {failure}"));
             page.wrapped(
@@ -66,6 +68,9 @@ impl Headline {
         let opening = opening(self.claim.status(), self.has_sent);
         let line = match self.tested {
             Some(_) => format!("{opening}: {verdict}"),
+            None if self.remarks.is_empty() && self.has_asked_no_signer => {
+                format!("{opening} on {cluster}, but no signer was asked")
+            }
             None if self.remarks.is_empty() => format!("{opening} on {cluster}"),
             None => format!("{opening} on {cluster}: {verdict}"),
         };
@@ -80,8 +85,8 @@ impl Headline {
 /// The words that a first line starts with.
 pub(in crate::render) fn opening(status: Status, has_sent: bool) -> &'static str {
     match status {
-        Status::Passed if has_sent => "Nothing needs attention",
-        Status::Passed => "Nothing was tested",
+        Status::Passed(_) if has_sent => "Nothing needs attention",
+        Status::Passed(_) => "Nothing was tested",
         Status::Failed | Status::Unknown => "Needs attention",
     }
 }
@@ -141,9 +146,9 @@ fn remarks(judgement: &Judgement) -> Vec<String> {
         remarks.push("nothing can be compared with the baseline".to_owned());
     } else if remarks.is_empty() && !has_sent(judgement.report) {
         remarks.push("no request was sent".to_owned());
-    } else if judgement.status() == Status::Passed && run.profile.is_some() {
+    } else if judgement.status().has_passed() && run.profile.is_some() {
         remarks.push("no fault".to_owned());
-    } else if judgement.status() == Status::Passed && judgement.has_baseline {
+    } else if judgement.status().has_passed() && judgement.has_baseline {
         remarks.push("no regression from the baseline".to_owned());
     }
     remarks

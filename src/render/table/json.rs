@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::assessment::{Assessment, Finding, Severity, Status};
+use crate::assessment::{Assessment, Finding, Severity};
 use crate::judge::Verdict;
 use crate::model::Profile;
 use crate::table::{
@@ -94,7 +94,7 @@ fn controller(grid: &Grid, column: &Column) -> Option<Value> {
 fn overall_mark<D>(assessment: &Assessment<D>) -> &'static str {
     if assessment.faults().next().is_some() {
         "fault"
-    } else if assessment.status() == Status::Passed {
+    } else if assessment.status().has_passed() {
         "as-expected"
     } else {
         "inconclusive"
