@@ -103,7 +103,7 @@ pub(super) fn main(args: &Args) -> Done {
 
     let mut untested = Vec::new();
     if args.targets.is_given() {
-        let live = super::block_on(try_on_targets(args, &requests, catalog))?;
+        let live = super::runtime::block_on(try_on_targets(args, &requests, catalog))?;
         sources.extend(live.sources);
         untested = live.not_checked;
     } else if args.distribution.is_some() {

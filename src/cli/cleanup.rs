@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::confirm::confirm;
-use super::failure::Failure;
+use super::failure::{Failure, unreachable};
 use super::output::{note, print};
-use super::session::unreachable;
 use super::target::{ContextArgs, Target};
 use crate::cluster::object::Object;
 use crate::cluster::{Client, Limits, leftover};

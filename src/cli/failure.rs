@@ -3,8 +3,11 @@
 use std::error::Error;
 
 use crate::assessment::Status;
+use crate::cluster::ApiError;
+use crate::cluster::connection::Connection;
 use crate::harness;
-use crate::model::words::with_causes;
+use crate::model::Redactor;
+use crate::model::words::{excerpt, with_causes};
 
 pub(super) type Done = Result<Status, Failure>;
 
@@ -54,4 +57,16 @@ impl From<harness::Error> for Failure {
             _ => Self::untested(error),
         }
     }
+}
+
+/// A failed call to an API server, in words that hold no secret.
+pub(super) fn unreachable(connection: &Connection, error: &ApiError) -> Failure {
+    let cause =
+        Redactor::new("", connection.secrets(), Vec::new()).without_secrets(&error.to_string());
+    let cause = excerpt(&cause, 600);
+    Failure::untested(format!(
+        "cannot use {} (context {}): {cause}",
+        connection.server(),
+        connection.context()
+    ))
 }

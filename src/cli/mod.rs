@@ -21,6 +21,7 @@ mod program;
 mod progress;
 mod read_clusters;
 mod run;
+mod runtime;
 mod session;
 mod show;
 mod table;
@@ -33,8 +34,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::exit::{judged, worked};
-use self::failure::Failure;
 use self::program::program;
+use self::runtime::block_on;
 
 const AFTER_HELP: &str = "\
 Exit codes:
@@ -119,18 +120,4 @@ pub fn main() -> ExitCode {
         Command::Completions(args) => worked(manual::completions(&args, Cli::command())),
         Command::Man(args) => worked(manual::man(&args, Cli::command())),
     }
-}
-
-/// Runs a command that talks to a cluster.
-fn block_on<T>(command: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    // Work is bound by the cluster, so more threads would only cost memory.
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(2)
-        .enable_all()
-        .build();
-    let runtime = runtime.map_err(Failure::untested)?;
-    let done = runtime.block_on(command);
-    // A thread may still be waiting at a prompt or making a key, and there is no need to wait for it.
-    runtime.shutdown_background();
-    done
 }

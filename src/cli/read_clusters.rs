@@ -2,10 +2,9 @@
 
 use tokio_util::sync::CancellationToken;
 
-use super::failure::Failure;
+use super::failure::{Failure, unreachable};
 use super::interrupt;
 use super::output::note;
-use super::session::unreachable;
 use super::target::{Cluster, Target, launch, stop};
 use crate::assessment::Status;
 use crate::cluster::connection::Connection;

@@ -9,12 +9,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::cleanup::left_behind;
 use super::confirm::consent;
-use super::failure::Failure;
+use super::failure::{Failure, unreachable};
+use super::interrupt;
 use super::output::note;
+use super::program::program;
 use super::progress::Progress;
 use super::target::{Cluster, Target, launch, stop};
-use super::{interrupt, program};
-use crate::cluster::ApiError;
 use crate::cluster::connection::Connection;
 use crate::harness::Launcher;
 use crate::model::words::count;
@@ -283,18 +283,6 @@ impl<'a> Running<'a> {
         let prepared = runner::prepare(connection.clone(), cases, detect, &options).await;
         prepared.map_err(|error| unreachable(&connection, &error))
     }
-}
-
-/// A failed call to an API server, in words that hold no secret.
-pub(super) fn unreachable(connection: &Connection, error: &ApiError) -> Failure {
-    let cause =
-        Redactor::new("", connection.secrets(), Vec::new()).without_secrets(&error.to_string());
-    let cause = crate::model::words::excerpt(&cause, 600);
-    Failure::untested(format!(
-        "cannot use {} (context {}): {cause}",
-        connection.server(),
-        connection.context()
-    ))
 }
 
 fn warn(counts: &[RequestCounts], selectable: bool) {

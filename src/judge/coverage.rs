@@ -13,7 +13,9 @@ use crate::suite::Catalog;
 /// The cases that say something of the cluster. Access reviews count for a case that they stood in for.
 pub(super) fn checked(report: &Report) -> Checked {
     let results = report.results.iter();
-    let tested = results.filter(|result| result.outcome.is_tested() || result.was_reviewed());
+    let tested = results.filter(|result| {
+        result.outcome.is_tested() || result.was_reviewed() || !result.missing_bindings.is_empty()
+    });
     Checked::tested(tested.count(), "cases")
 }
 

@@ -208,8 +208,8 @@ fn explain_says_why_a_pod_has_no_certificate_and_who_trusts_one() {
     assert_eq!(
         causes("--stall-after 1s"),
         [
-            "lost pod-signer-silent",
-            "stray pod-signer-passes-over",
+            "lost signer-absent",
+            "stray signer-ignores-some",
             "rare pod-key-type-unsupported",
             "old trust-bundle-expired"
         ]
@@ -219,7 +219,7 @@ fn explain_says_why_a_pod_has_no_certificate_and_who_trusts_one() {
         causes(&format!("sound foreign bare {DOMAIN}:correct:roots")),
         [
             "sound pod-certificate-trusted",
-            "foreign pod-certificate-untrusted",
+            "foreign outside-signers-ca",
             "bare pod-certificate-trust-unknown",
             "signers.example:correct:roots trust-bundle-valid"
         ]

@@ -13,9 +13,10 @@ use ureq::{Agent, Body, ProxyProtocol};
 
 use super::credentials::Secrets;
 use super::environment::Environment;
+use super::error::UrlError;
 use super::error::{Problem, causes};
 use super::proxy::{self, Proxy};
-use super::url::{Url, UrlError};
+use super::url::Url;
 use super::{DEFAULT_USER_AGENT, tls};
 
 const MAX_REDIRECTS: u32 = 10;

@@ -5,15 +5,14 @@
 
 use std::error::Error;
 use std::fmt::{self, Display};
+use std::io;
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
+use http::uri::InvalidUri;
 use rustls::AlertDescription;
 
-use super::plugin::PluginError;
-use super::tls::KeyError;
-use super::url::UrlError;
-use super::yaml::YamlError;
 use crate::input::InputError;
 use crate::model::words::one_line;
 
@@ -179,6 +178,116 @@ pub(crate) enum Problem {
 }
 
 const NO_REFRESH: &str = "refreshing it is not supported; run any kubectl command first";
+
+/// The limits on a kubeconfig's YAML.
+pub(super) const MAX_DEPTH: usize = 64;
+pub(super) const MAX_NODES: usize = 150_000;
+pub(super) const MAX_EXPANDED_BYTES: usize = 32 << 20;
+
+/// Why YAML cannot be read. The parser's error is not kept, because it may quote the text.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum YamlError {
+    #[error("remove the Markdown code fence around it")]
+    CodeFence,
+    #[error("a comment starts with `#`, not `//`")]
+    SlashComment,
+    /// Holds one of the scanner's fixed phrases, with at most the one offending character.
+    #[error("not valid YAML: {0}")]
+    Syntax(String),
+    #[error("the file ends too early")]
+    Truncated,
+    #[error("an alias names no anchor")]
+    UnknownAnchor,
+    #[error("an alias stands within its own anchor")]
+    RecursiveAlias,
+    #[error("expected a {0}")]
+    Expected(&'static str),
+    #[error("`<<` needs a mapping")]
+    MergeWithoutMapping,
+    #[error("nested past the limit of {MAX_DEPTH} levels")]
+    TooDeep,
+    #[error("past the limit of {MAX_NODES} YAML nodes")]
+    TooManyNodes,
+    #[error("anchors and aliases expand past the size limit")]
+    TooLargeExpanded,
+    #[error("this value does not fit a kubeconfig")]
+    Other,
+}
+
+/// Completes a sentence that starts with the field's name. It never quotes the URL.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum UrlError {
+    #[error("must start with {}://", .0.join(":// or "))]
+    Scheme(&'static [&'static str]),
+    #[error("is not a valid URL")]
+    Invalid(#[from] InvalidUri),
+    #[error("has no host")]
+    NoHost,
+    #[error("has an invalid port")]
+    Port,
+}
+
+const SUPPORTED_KEYS: &str = "RSA of 2048 to 8192 bits, P-256, P-384, P-521 or Ed25519";
+
+/// Why a client certificate and its key cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum KeyError {
+    #[error("the client certificate is not a readable certificate")]
+    UnreadableCertificate,
+    #[error("the client key is encrypted, which is not supported")]
+    Encrypted,
+    /// The PEM parser's error is not kept, because it may quote a line of the key.
+    #[error("the client key is not a PEM private key")]
+    NotPem,
+    #[error("the client key is RSA-{0}, which is not supported; use {SUPPORTED_KEYS}")]
+    TooShort(usize),
+    #[error("the client key is damaged or of an unsupported type; use {SUPPORTED_KEYS}")]
+    Unsupported(#[source] Box<rustls::Error>),
+    #[error("the client key does not belong to the client certificate")]
+    Mismatch,
+}
+
+/// Why a plugin gave no credentials. It completes a sentence that starts with the plugin's name.
+/// The errors of parsing its output are not kept, because they may quote the output.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum PluginError {
+    #[error("has interactiveMode: Always, and there is no terminal")]
+    NoTerminal,
+    #[error("was not found")]
+    NotFound,
+    #[error("was not found: {0}")]
+    NotFoundWithHint(String),
+    #[error("could not be started: {0}")]
+    Start(#[source] io::Error),
+    #[error("failed: {0}")]
+    Read(#[source] InputError),
+    #[error("could not be waited for: {0}")]
+    Wait(#[source] io::Error),
+    #[error("failed ({0})")]
+    Exited(ExitStatus),
+    #[error("did not finish within {}", humantime::format_duration(*.0))]
+    TimedOut(Duration),
+    #[error("was stopped")]
+    Stopped(#[source] tokio::task::JoinError),
+    #[error("printed nothing")]
+    NoOutput,
+    #[error("printed something that is not text")]
+    NotText,
+    #[error("printed something that is not an ExecCredential")]
+    NotAnExecCredential,
+    #[error("did not answer with apiVersion {0}")]
+    WrongVersion(String),
+    #[error("returned neither a token nor a certificate")]
+    NoCredentials,
+    #[error("returned a certificate or a key, but not both")]
+    HalfAKeyPair,
+    #[error("returned unusable credentials: {0}")]
+    Token(#[from] TokenError),
+    #[error("returned unusable credentials: {0}")]
+    Key(#[from] KeyError),
+    #[error("returned an expirationTimestamp that is not RFC 3339")]
+    BadExpiry,
+}
 
 /// Why a token cannot be sent.
 #[derive(Debug, thiserror::Error)]

@@ -22,6 +22,7 @@ mod route;
 mod tests;
 mod tls;
 mod url;
+mod user;
 mod yaml;
 
 use std::fmt;
@@ -34,13 +35,14 @@ use kube::client::Body;
 use kube::config::AuthInfo;
 
 use self::connector::Pool;
-use self::credentials::{CredentialSource, Credentials, Secrets, impersonation_headers};
+use self::credentials::{Credentials, Secrets};
 use self::entry::Entry;
 use self::environment::Environment;
 use self::error::Problem;
 pub(crate) use self::error::{ConfigError, SendError};
 use self::kubeconfig::Kubeconfig;
 use self::route::Route;
+use self::user::{CredentialSource, impersonation_headers};
 
 const DEFAULT_USER_AGENT: &str = concat!("csrprobe/", env!("CARGO_PKG_VERSION"));
 

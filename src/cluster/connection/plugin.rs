@@ -4,9 +4,9 @@
 //! credentials, and puts a failing plugin's output in its error. A plugin's stdout and arguments may
 //! hold secrets, so no message here shows either.
 
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::path::PathBuf;
-use std::process::{ExitStatus, Stdio};
+use std::process::Stdio;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -20,8 +20,8 @@ use tokio::process::{Child, Command};
 use super::credentials::{Credentials, Secrets};
 use super::entry::Entry;
 use super::environment::Environment;
-use super::error::{Problem, SendError, TokenError};
-use super::tls::{self, KeyError};
+use super::error::{PluginError, Problem, SendError};
+use super::tls;
 use super::yaml;
 use crate::input::{self, InputError};
 use crate::model::words::one_line;
@@ -31,48 +31,6 @@ const V1BETA1: &str = "client.authentication.k8s.io/v1beta1";
 /// How long a failure is reported again before the plugin gets another try.
 const RETRY_AFTER: Duration = Duration::from_secs(10);
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
-
-/// Why a plugin gave no credentials. It completes a sentence that starts with the plugin's name.
-/// The errors of parsing its output are not kept, because they may quote the output.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum PluginError {
-    #[error("has interactiveMode: Always, and there is no terminal")]
-    NoTerminal,
-    #[error("was not found")]
-    NotFound,
-    #[error("was not found: {0}")]
-    NotFoundWithHint(String),
-    #[error("could not be started: {0}")]
-    Start(#[source] io::Error),
-    #[error("failed: {0}")]
-    Read(#[source] InputError),
-    #[error("could not be waited for: {0}")]
-    Wait(#[source] io::Error),
-    #[error("failed ({0})")]
-    Exited(ExitStatus),
-    #[error("did not finish within {}", humantime::format_duration(*.0))]
-    TimedOut(Duration),
-    #[error("was stopped")]
-    Stopped(#[source] tokio::task::JoinError),
-    #[error("printed nothing")]
-    NoOutput,
-    #[error("printed something that is not text")]
-    NotText,
-    #[error("printed something that is not an ExecCredential")]
-    NotAnExecCredential,
-    #[error("did not answer with apiVersion {0}")]
-    WrongVersion(String),
-    #[error("returned neither a token nor a certificate")]
-    NoCredentials,
-    #[error("returned a certificate or a key, but not both")]
-    HalfAKeyPair,
-    #[error("returned unusable credentials: {0}")]
-    Token(#[from] TokenError),
-    #[error("returned unusable credentials: {0}")]
-    Key(#[from] KeyError),
-    #[error("returned an expirationTimestamp that is not RFC 3339")]
-    BadExpiry,
-}
 
 /// A plugin and its latest run, which all requests share.
 pub(super) struct Plugin {

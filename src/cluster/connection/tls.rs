@@ -19,33 +19,13 @@ use rustls::{
 };
 
 use super::environment::Environment;
-use super::error::Problem;
+use super::error::{KeyError, Problem};
 use crate::pki::Presented;
 
 static PROVIDER: LazyLock<CryptoProvider> = LazyLock::new(crypto::aws_lc_rs::default_provider);
 
 /// A client's certificate chain and key.
 pub(super) type Certificate = Arc<CertifiedKey>;
-
-/// Why a client certificate and its key cannot be used.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum KeyError {
-    #[error("the client certificate is not a readable certificate")]
-    UnreadableCertificate,
-    #[error("the client key is encrypted, which is not supported")]
-    Encrypted,
-    /// The PEM parser's error is not kept, because it may quote a line of the key.
-    #[error("the client key is not a PEM private key")]
-    NotPem,
-    #[error("the client key is RSA-{0}, which is not supported; use {SUPPORTED_KEYS}")]
-    TooShort(usize),
-    #[error("the client key is damaged or of an unsupported type; use {SUPPORTED_KEYS}")]
-    Unsupported(#[source] Box<Error>),
-    #[error("the client key does not belong to the client certificate")]
-    Mismatch,
-}
-
-const SUPPORTED_KEYS: &str = "RSA of 2048 to 8192 bits, P-256, P-384, P-521 or Ed25519";
 
 /// TLS settings without a client certificate. Sessions are never resumed, because a resumed
 /// handshake would not show whether the server accepts the certificate.

@@ -3,25 +3,11 @@
 //! `http::Uri` does the parsing. kube ignores a login in a server's URL, which kubectl sends, and
 //! panics on a server without a scheme.
 
-use http::uri::InvalidUri;
 use http::{HeaderValue, Uri};
 use percent_encoding::percent_decode_str;
 
 use super::credentials::Secrets;
-use super::error::TokenError;
-
-/// Completes a sentence that starts with the field's name. It never quotes the URL.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum UrlError {
-    #[error("must start with {}://", .0.join(":// or "))]
-    Scheme(&'static [&'static str]),
-    #[error("is not a valid URL")]
-    Invalid(#[from] InvalidUri),
-    #[error("has no host")]
-    NoHost,
-    #[error("has an invalid port")]
-    Port,
-}
+use super::error::{TokenError, UrlError};
 
 pub(super) struct Url {
     pub(super) scheme: String,

@@ -8,41 +8,9 @@ use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::granit_parser::ErrorKind::RecursionLimitExceeded;
 use serde_saphyr::{DuplicateKeyPolicy, Error};
 
-use super::error::{ConfigError, without_controls};
-
-const MAX_DEPTH: usize = 64;
-const MAX_NODES: usize = 150_000;
-const MAX_EXPANDED_BYTES: usize = 32 << 20;
-
-/// Why YAML cannot be read. The parser's error is not kept, because it may quote the text.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum YamlError {
-    #[error("remove the Markdown code fence around it")]
-    CodeFence,
-    #[error("a comment starts with `#`, not `//`")]
-    SlashComment,
-    /// Holds one of the scanner's fixed phrases, with at most the one offending character.
-    #[error("not valid YAML: {0}")]
-    Syntax(String),
-    #[error("the file ends too early")]
-    Truncated,
-    #[error("an alias names no anchor")]
-    UnknownAnchor,
-    #[error("an alias stands within its own anchor")]
-    RecursiveAlias,
-    #[error("expected a {0}")]
-    Expected(&'static str),
-    #[error("`<<` needs a mapping")]
-    MergeWithoutMapping,
-    #[error("nested past the limit of {MAX_DEPTH} levels")]
-    TooDeep,
-    #[error("past the limit of {MAX_NODES} YAML nodes")]
-    TooManyNodes,
-    #[error("anchors and aliases expand past the size limit")]
-    TooLargeExpanded,
-    #[error("this value does not fit a kubeconfig")]
-    Other,
-}
+use super::error::{
+    ConfigError, MAX_DEPTH, MAX_EXPANDED_BYTES, MAX_NODES, YamlError, without_controls,
+};
 
 /// The first document, or `None` if it is empty.
 pub(super) fn parse<T: DeserializeOwned>(text: &str, name: &str) -> Result<Option<T>, ConfigError> {

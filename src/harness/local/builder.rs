@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::cluster::LocalCluster;
 use super::flags::Flags;
+use super::options::Options;
 use super::{k0s, k3s, kubeadm, ports, upstream};
 use crate::harness::programs::{self, Programs, Wanted};
 use crate::harness::{Distribution, Error, Event, Launcher, Observer, Simulation, Throwaway};
@@ -22,20 +23,6 @@ const OLDEST_DISTRIBUTION: Minor = Minor(30);
 #[must_use]
 pub struct LocalBuilder {
     options: Options,
-}
-
-/// What the caller has chosen. The builder's method of the same name documents each field.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Options {
-    pub(super) distribution: Distribution,
-    pub(super) version: Option<String>,
-    pub(super) bin_dir: Option<PathBuf>,
-    pub(super) simulation: Option<Simulation>,
-    pub(super) stock_rate_limits: bool,
-    pub(super) certificate_lifetime: Option<Duration>,
-    pub(super) apiserver_args: Vec<String>,
-    pub(super) controller_manager_args: Vec<String>,
-    pub(super) observer: Observer,
 }
 
 impl LocalCluster {

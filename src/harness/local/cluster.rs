@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{env, fmt};
 
-use super::builder::Options;
+use super::options::Options;
 use super::setup;
 use crate::harness::Distribution;
 use crate::harness::background::{Attempt, Background, PATIENCE, exists};

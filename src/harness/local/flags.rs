@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use super::builder::Options;
+use super::options::Options;
 use crate::harness::simulation::eks;
 use crate::harness::{Error, Simulation};
 use crate::model::Minor;

@@ -11,9 +11,9 @@ use std::{env, fs};
 
 use serde_json::json;
 
-use super::builder::Options;
 use super::cluster::LocalCluster;
 use super::flags::Flags;
+use super::options::Options;
 use super::{setup, upstream};
 use crate::harness::background::PATIENCE;
 use crate::harness::error::Context;

@@ -1,8 +1,8 @@
 //! Launches `k3s server` without its agent. It needs no root, and writes only to its folder.
 
-use super::builder::Options;
 use super::cluster::LocalCluster;
 use super::flags::Flags;
+use super::options::Options;
 use super::{ports, setup, upstream};
 use crate::harness::Error;
 use crate::harness::programs::Programs;

@@ -5,9 +5,9 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::builder::Options;
 use super::cluster::LocalCluster;
 use super::flags::{ETCD_SOCKET, Flags};
+use super::options::Options;
 use super::{setup, upstream};
 use crate::harness::error::Context;
 use crate::harness::programs::{APISERVER, CONTROLLER_MANAGER, Programs};

@@ -8,6 +8,7 @@ mod flags;
 mod k0s;
 mod k3s;
 mod kubeadm;
+mod options;
 mod ports;
 mod setup;
 mod upstream;

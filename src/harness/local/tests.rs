@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use super::builder::Options;
+use super::options::Options;
 use super::{ports, upstream};
 use crate::harness::programs::get;
 use crate::harness::test_support::{CLIENT, Client, KUBELET_CLIENT, NODE, USER, issued, plane};

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::builder::Options;
 use super::cluster::LocalCluster;
 use super::files::{Files, LOOPBACK, made};
 use super::flags::{ETCD_SOCKET, Flags};
+use super::options::Options;
 use super::setup;
 use crate::harness::programs::{APISERVER, CONTROLLER_MANAGER, ETCD, Programs};
 use crate::harness::simulation::{eks, proxy};

@@ -99,7 +99,7 @@ impl Page {
                     match language.as_ref() {
                         "sh" => self.add_block(&code, std::mem::take(&mut left_out)),
                         "text" if after_step => self.steps[steps - 1].prints = Some(code),
-                        "text" | "toml" | "yaml" | "json" | "rust" => {}
+                        "text" | "toml" | "yaml" | "json" | "rust" | "go" => {}
                         other => panic!("{}: would `{other}` be run?", self.name),
                     }
                     after_step = self.steps.len() > steps;

@@ -121,7 +121,7 @@ fn generated_files_that_drift_are_found_and_mended() {
     alter_few(&desk, "reports/upstream/1.34", |_| {});
     let k0s = "reports/controllers/k0s-1.34.10.json";
     desk.write(k0s, std::fs::read(project(k0s)).unwrap());
-    desk.write("docs/report.schema.json", "");
+    desk.write("docs/reference/causes.md", "");
     desk.write(
         "README.md",
         "before\n<!-- table -->\nstale\n<!-- /table -->\nafter\n",
