@@ -36,6 +36,7 @@ const SCENARIOS: &[Scenario] = &[
     ("limits", offline::limits),
     ("explain", reading::explain),
     ("who-can", reading::who_can),
+    ("rbac-growth", reading::growth),
 ];
 
 fn main() -> ExitCode {

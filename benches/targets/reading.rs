@@ -93,6 +93,78 @@ pub fn who_can(table: &mut Table) {
     );
 }
 
+/// Requests for a group that has many RoleBindings, and many subjects beside many bindings of
+/// `system:authenticated`: first 400 requests and 200 of each binding, and then ten times as many.
+pub fn growth(table: &mut Table) {
+    let cluster = plane("1.34").start().unwrap();
+    let (admin, desk) = (Api::new(cluster.kubeconfig()), Desk::new());
+    let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256).unwrap();
+    let bind = |path: &str, role: &str, kind: &str, name: &str| {
+        let binding = json!({
+            "metadata": {"generateName": "binding-number-"}, "roleRef": {"kind": "ClusterRole", "name": role},
+            "subjects": [{"kind": kind, "name": name}],
+        });
+        admin.post(&format!("{RBAC}/{path}"), &binding);
+    };
+    let add = |number: usize| {
+        let joins = "system:certificates.k8s.io:certificatesigningrequests:nodeclient";
+        bind("namespaces/default/rolebindings", "view", "Group", "devs");
+        bind(
+            "clusterrolebindings",
+            "system:node-bootstrapper",
+            "Group",
+            "system:authenticated",
+        );
+        bind(
+            "clusterrolebindings",
+            joins,
+            "User",
+            &format!("user-{number}"),
+        );
+        for user in ["a", "b"] {
+            let mut params = CertificateParams::default();
+            params
+                .distinguished_name
+                .push(DnType::CommonName, format!("{user}-{number}"));
+            params
+                .distinguished_name
+                .push(DnType::OrganizationName, "devs");
+            let pem = params.serialize_request(&key).unwrap().pem().unwrap();
+            let spec = json!({
+                "request": BASE64_STANDARD.encode(pem), "usages": ["client auth"],
+                "signerName": "kubernetes.io/kube-apiserver-client",
+            });
+            admin.post(
+                REQUESTS,
+                &json!({"metadata": {"generateName": "request-number-"}, "spec": spec}),
+            );
+        }
+    };
+    let measure = || {
+        ["explain", "who-can"].map(|command| {
+            let line = format!("{command} {}", naming(cluster.kubeconfig()));
+            let runs = (0..ROUNDS).map(|_| desk.run(&line, &[0, 1]));
+            (
+                command,
+                runs.min_by(|a, b| a.seconds.total_cmp(&b.seconds)).unwrap(),
+            )
+        })
+    };
+    side_by_side(200, add);
+    let small = measure();
+    side_by_side(1800, |number| add(200 + number));
+    for ((command, small), (_, large)) in small.into_iter().zip(measure()) {
+        let figure = format!(
+            "`{command}` at ten times the size: {:.2} s against {:.2} s",
+            large.seconds, small.seconds
+        );
+        table.at_most(&figure, large.seconds / small.seconds, 12.0, "×");
+        let [small, large] = [small, large].map(|run| run.megabytes.unwrap());
+        let figure = format!("its memory: {large:.0} MB against {small:.0} MB");
+        table.at_most(&figure, large / small, 10.0, "×");
+    }
+}
+
 fn side_by_side(count: usize, work: impl Fn(usize) + Sync) {
     std::thread::scope(|scope| {
         for first in 0..8 {

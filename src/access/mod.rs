@@ -179,7 +179,7 @@ impl<'a> Access<'a> {
     ) -> impl Iterator<Item = Holding<'a>> {
         let is_usable = move |operation, name: &str| {
             // A POST has no name that RBAC could match, so this takes server-side apply.
-            let needs_apply = right == Right::Create;
+            let needs_apply = right == Right::Create && !name.is_empty();
             right.works_with_name(operation, name)
                 && (!needs_apply || self.rbac_allows(user, Operation::APPLY, name) == Some(true))
         };

@@ -9,6 +9,7 @@ const REQUESTS: &str = "certificatesigningrequests";
 const APPROVAL: &str = "certificatesigningrequests/approval";
 const STATUS: &str = "certificatesigningrequests/status";
 const POD_STATUS: &str = "podcertificaterequests/status";
+const POD_REQUESTS: &str = "podcertificaterequests";
 const BUNDLES: &str = "clustertrustbundles";
 
 /// Something that a user may be allowed. Any one of its operations gives it.
@@ -27,13 +28,16 @@ pub(crate) enum Right {
     Sign,
     WriteBundles,
     Attest,
+    /// Writing a ClusterTrustBundle that names no signer, which takes no right on signers.
+    WriteBundlesWithoutSigner,
+    CreatePodRequests,
 }
 
 /// A verb on a resource of `certificates.k8s.io`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Operation {
-    pub(super) verb: &'static str,
-    pub(super) resource: &'static str,
+    pub(crate) verb: &'static str,
+    pub(crate) resource: &'static str,
 }
 
 impl Operation {
@@ -49,7 +53,7 @@ impl Operation {
     }
 
     pub(super) fn is_namespaced(self) -> bool {
-        self.resource == POD_STATUS
+        [POD_REQUESTS, POD_STATUS].contains(&self.resource)
     }
 }
 
@@ -84,7 +88,8 @@ impl Right {
                 }
             }
             Self::Sign => const { &[Operation::new("sign", "signers")] },
-            Self::WriteBundles => {
+            Self::CreatePodRequests => const { &[Operation::new("create", POD_REQUESTS)] },
+            Self::WriteBundles | Self::WriteBundlesWithoutSigner => {
                 const {
                     &[
                         Operation::new("create", BUNDLES),
@@ -122,9 +127,13 @@ impl Right {
             let without_pattern = name.strip_suffix("/*").unwrap_or(name);
             return name.contains('/') && !without_pattern.contains('*');
         }
+        // The name of a signer's bundle has a colon, and that of any other bundle has none.
+        if self == Self::WriteBundlesWithoutSigner && name.contains(':') {
+            return false;
+        }
         // Whoever files a request also names it, so a limit on names stops nobody. But `create` is
-        // checked without a name, unless the request is created by server-side apply.
-        self == Self::Create || operation.verb != "create"
+        // checked with the empty name, unless the request is created by server-side apply.
+        self == Self::Create || operation.verb != "create" || name.is_empty()
     }
 }
 

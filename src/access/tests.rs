@@ -9,9 +9,10 @@ pub(crate) fn rbac_of(grants: &[(&str, &str)]) -> Rbac {
         let words: Vec<_> = rule.split(' ').map(str::to_owned).collect();
         let rules = vec![PolicyRule {
             verbs: words[..1].to_vec(),
-            api_groups: vec!["*".to_owned()],
+            api_groups: vec![if words[1] == "*" { "*" } else { CERTIFICATES }.to_owned()],
             resources: words[1..2].to_vec(),
             resource_names: words[2..].to_vec(),
+            urls: Vec::new(),
         }];
         let role = Role {
             rules,

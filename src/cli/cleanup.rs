@@ -58,12 +58,16 @@ pub(super) async fn main(args: Args) -> Result<(), Failure> {
         if let Some(fault) = &remaining.fault {
             fail(unreachable(client.connection(), fault));
         }
-        if !remaining.finalizers.is_empty() {
-            let server = client.connection().server();
-            fail(Failure::untested(format!(
-                "{server}: {}",
-                held_by(&remaining.finalizers)
-            )));
+        if !remaining.held.is_empty() {
+            let (server, kubectl) = (client.connection().server(), client.connection().kubectl());
+            let mut message = format!(
+                "{server}: {} If its controller does not do that:",
+                held_by(remaining.finalizers())
+            );
+            for (object, _) in &remaining.held {
+                message += &format!("\n  {}", object.release_command(kubectl));
+            }
+            fail(Failure::untested(message));
         }
     }
     print(&format!(
@@ -135,7 +139,7 @@ pub(super) fn left_behind(run: &RunFacts, cleanup: &str) -> Option<String> {
     } else {
         let reason = held_by(&run.finalizers);
         Some(format!(
-            "{objects} could not be deleted: {reason}\nTo check: {cleanup}"
+            "{objects} could not be deleted: {reason}\nThis checks again, and prints a command that releases each object: {cleanup}"
         ))
     }
 }
@@ -143,8 +147,7 @@ pub(super) fn left_behind(run: &RunFacts, cleanup: &str) -> Option<String> {
 fn held_by<'a>(finalizers: impl IntoIterator<Item = &'a String>) -> String {
     let names: Vec<_> = finalizers.into_iter().map(|name| one_line(name)).collect();
     format!(
-        "objects are marked for deletion, and stay until the finalizer {} is removed. If its controller \
-         does not do that: kubectl patch csr NAME --type=merge -p '{{\"metadata\":{{\"finalizers\":null}}}}'",
+        "objects are marked for deletion, and stay until the finalizer {} is removed.",
         names.join(" and ")
     )
 }

@@ -24,6 +24,7 @@ pub(super) async fn consent<'a>(
 ) -> Result<(), Failure> {
     let runs: Vec<_> = runs.collect();
     let scaffold: BTreeSet<_> = runs.iter().flat_map(|run| run.scaffold()).collect();
+    let may_crash_approver = runs.iter().any(|run| run.may_crash_approver());
     let mut runs: Vec<_> = runs.iter().map(|run| (run.minor(), run.stored())).collect();
     runs.retain(|(_, requests)| !requests.is_empty());
     if runs.is_empty() {
@@ -35,6 +36,10 @@ pub(super) async fn consent<'a>(
         note(&format!(
             "Creates:  made-up {scaffold}, which other controllers may act on until they are deleted."
         ));
+    }
+    if may_crash_approver {
+        note("Warning:  the last request has no DNS SAN, and some approvers crash on that.");
+        note("          --skip approver/ip/stranger-alone leaves it out.");
     }
     let requests = count(
         runs.iter().map(|(_, requests)| requests.len()).sum(),

@@ -12,7 +12,7 @@ use super::target::TargetArgs;
 use crate::assessment::Finding;
 use crate::cluster::{ApiError, Client, rbac, signals, snapshot, survey};
 use crate::explain::{self, ClusterView, Details, Options};
-use crate::model::Evidence;
+use crate::model::{Evidence, Kubectl};
 use crate::render::explain::{self as render, Explained};
 use crate::render::prometheus::Metrics;
 use crate::rules;
@@ -57,8 +57,8 @@ pub(super) async fn main(args: Args) -> Done {
             "a request's name is not empty, `.` or `..`, and has no `/` or `%`",
         ));
     }
-    let read = async |target: &str, client: &Client| {
-        explain_cluster(target, client, &names, &args, catalog).await
+    let read = async |target: &str, client: &Client, kubectl: &Kubectl| {
+        explain_cluster(target, client, kubectl, &names, &args, catalog).await
     };
     let clusters = read_each(&args.targets.targets()?, read).await?;
 
@@ -133,6 +133,7 @@ fn metrics(clusters: &Clusters<Explained>) -> String {
 async fn explain_cluster(
     target: &str,
     client: &Client,
+    kubectl: &Kubectl,
     names: &BTreeSet<&str>,
     args: &Args,
     catalog: &Catalog,
@@ -153,6 +154,7 @@ async fn explain_cluster(
     let distribution = args.distribution.clone().unwrap_or_else(detected);
     let options = Options {
         catalog,
+        kubectl,
         distribution: &distribution,
         version: server.minor,
         api_groups: &signals.api_groups,
@@ -166,6 +168,7 @@ async fn explain_cluster(
     let explanation = explain::explain(&view, &pods);
     Ok(Explained {
         target: target.to_owned(),
+        kubectl: kubectl.clone(),
         version: server.version,
         distribution,
         evidence: simulation?.map_or(Evidence::Measured, |_| Evidence::Simulated),

@@ -9,6 +9,7 @@ use super::target::{Cluster, Target, launch, stop};
 use crate::assessment::Status;
 use crate::cluster::connection::Connection;
 use crate::cluster::{ApiError, Client, Limits};
+use crate::model::Kubectl;
 use crate::model::words::one_line;
 use crate::suite::Catalog;
 use crate::{explain, pki};
@@ -38,7 +39,7 @@ impl<T> Clusters<T> {
 /// A target that cannot be read is reported on stderr, and does not stop the others.
 pub(super) async fn read_each<T>(
     targets: &[Target],
-    read: impl AsyncFn(&str, &Client) -> Result<T, ApiError>,
+    read: impl AsyncFn(&str, &Client, &Kubectl) -> Result<T, ApiError>,
 ) -> Result<Clusters<T>, Failure> {
     let interrupt = interrupt::listen()?;
     let mut clusters = Clusters {
@@ -60,7 +61,7 @@ pub(super) async fn read_each<T>(
 
 async fn read_target<T>(
     target: &Target,
-    read: &impl AsyncFn(&str, &Client) -> Result<T, ApiError>,
+    read: &impl AsyncFn(&str, &Client, &Kubectl) -> Result<T, ApiError>,
     interrupt: &CancellationToken,
 ) -> Result<T, Failure> {
     let (connection, throwaway) = match &target.cluster {
@@ -71,8 +72,9 @@ async fn read_target<T>(
             (connection.map_err(Failure::untested)?, Some(cluster))
         }
     };
+    let kubectl = target.kubectl();
     let client = Client::new(connection, LIMITS, None);
-    let answer = interrupt.run_until_cancelled(read(&target.name, &client));
+    let answer = interrupt.run_until_cancelled(read(&target.name, &client, &kubectl));
     let answer = answer.await.ok_or(Failure::Interrupted);
     if let Some(cluster) = throwaway {
         stop(cluster).await?;

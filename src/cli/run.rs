@@ -247,7 +247,7 @@ impl Results<'_> {
             .map(BaselineSource::get)
             .transpose();
         let readable = baseline.as_ref().ok().and_then(Option::as_deref);
-        let judgement = Judgement::of(&report, self.catalog, readable);
+        let judgement = Judgement::on_cluster(&report, self.catalog, readable, &target.kubectl());
         self.metrics.judged(name, &judgement);
         let mut done = destination.write(&judgement);
 

@@ -14,6 +14,7 @@ use crate::cluster::connection::{Connection, Contexts};
 use crate::harness::{
     KindCluster, Launcher, LocalBuilder, LocalCluster, Observer, Simulation, Throwaway,
 };
+use crate::model::Kubectl;
 use crate::model::words::quoted;
 
 /// Existing clusters.
@@ -83,6 +84,14 @@ impl Target {
         match &self.cluster {
             Cluster::Existing(connection) => connection.clone(),
             Cluster::Throwaway(_) => Err(Failure::usage("this command needs an existing cluster")),
+        }
+    }
+
+    /// How a printed command names it. A throwaway cluster is gone by the time that one is read.
+    pub(super) fn kubectl(&self) -> Kubectl {
+        match &self.cluster {
+            Cluster::Existing(Ok(connection)) => connection.kubectl().clone(),
+            Cluster::Existing(Err(_)) | Cluster::Throwaway(_) => Kubectl::default(),
         }
     }
 

@@ -1,8 +1,10 @@
-//! Access reviews: asking the API server what the run, a kubelet or the controller manager may do.
+//! Access reviews: asking the API server what the run, a kubelet or the controller manager may do,
+//! and whether the controller manager is running.
 
 use std::collections::BTreeSet;
 use std::fmt;
 
+use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::rbac::v1::ClusterRoleBinding;
 use serde_json::{Value, json};
 
@@ -11,6 +13,9 @@ use crate::model::rbac::CERTIFICATES;
 use crate::model::{ControllerRights, KubeletRight, Permission, is_bootstrap_group};
 
 const CREATE_ROLE: &str = "system:node-bootstrapper";
+
+/// Seconds that are added to the Lease's duration, because another machine's clock has written it.
+const LEASE_GRACE: i64 = 30;
 
 impl Permission {
     pub(crate) fn new(verb: &'static str, group: &'static str, resource: &'static str) -> Self {
@@ -121,6 +126,19 @@ pub(crate) async fn controller_manager(client: &Client) -> Result<ControllerRigh
         may_approve: may_update("certificatesigningrequests/approval").await?,
         may_sign: may_update("certificatesigningrequests/status").await?,
     })
+}
+
+/// Seconds since the controller manager renewed its Lease, if that has run out.
+pub(crate) async fn lease_lapsed(client: &Client, now: i64) -> Result<Option<i64>, ApiError> {
+    let path = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager";
+    let spec = match client.get::<Lease>(path).await {
+        // A controller manager that holds no election has no Lease.
+        Err(error) if error.is(404) => return Ok(None),
+        reply => reply?.spec.unwrap_or_default(),
+    };
+    let lasts = i64::from(spec.lease_duration_seconds.unwrap_or_default()) + LEASE_GRACE;
+    let age = spec.renew_time.map(|time| now - time.0.as_second());
+    Ok(age.filter(|age| *age > lasts))
 }
 
 async fn may(

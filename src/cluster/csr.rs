@@ -254,6 +254,14 @@ impl Csr {
         (request, &self.spec.request.0)
     }
 
+    /// cert-manager takes this from an annotation, whatever the PKCS#10 request says.
+    pub(crate) fn asks_cert_manager_for_a_ca(&self) -> bool {
+        let annotations = self.metadata.annotations.as_ref();
+        let value =
+            annotations.and_then(|all| all.get("experimental.cert-manager.io/request-is-ca"));
+        value.is_some_and(|value| value != "false")
+    }
+
     /// The condition of that type, unless its status is `False`. Before 1.19 it has no status.
     fn condition(&self, kind: &str) -> Option<&Condition> {
         let conditions = self.status.conditions.as_deref().unwrap_or_default();

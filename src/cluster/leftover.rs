@@ -17,9 +17,16 @@ const GRACE: [u64; 4] = [0, 250, 750, 2000];
 #[derive(Default)]
 pub(crate) struct Remaining {
     pub(crate) count: usize,
-    pub(crate) finalizers: BTreeSet<String>,
+    /// The objects that finalizers hold, each with those finalizers.
+    pub(crate) held: Vec<(Object, Vec<String>)>,
     /// The first call that failed.
     pub(crate) fault: Option<ApiError>,
+}
+
+impl Remaining {
+    pub(crate) fn finalizers(&self) -> BTreeSet<&String> {
+        self.held.iter().flat_map(|(_, names)| names).collect()
+    }
 }
 
 /// The leftovers of one run, or of all runs.
@@ -57,12 +64,12 @@ pub(crate) async fn delete(client: &Client, objects: &[Object]) -> Remaining {
         tokio::time::sleep(Duration::from_millis(pause)).await;
         let deletes: Vec<_> = held.iter().map(|object| object.delete(client)).collect();
         let replies: Vec<_> = stream::iter(deletes).buffered(64).collect().await;
-        remaining.finalizers.clear();
+        remaining.held.clear();
         for (object, reply) in std::mem::take(&mut held).into_iter().zip(replies) {
             match reply {
                 Ok(()) => {}
                 Err(NotDeleted::Held(finalizers)) => {
-                    remaining.finalizers.extend(finalizers);
+                    remaining.held.push((object.reference(), finalizers));
                     held.push(object);
                 }
                 Err(NotDeleted::Failed(error)) => {

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{ApiError, Client, escaped};
+use crate::model::Kubectl;
+use crate::model::words::quoted;
 
 /// The label on everything that csrprobe creates.
 const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "csrprobe");
@@ -121,6 +123,24 @@ impl Object {
             spec: Value::Null,
             status: Value::Null,
         }
+    }
+
+    /// The command that removes its finalizers. It changes no other object of the same name.
+    pub(crate) fn release_command(&self, kubectl: &Kubectl) -> String {
+        let Collection {
+            plural, namespace, ..
+        } = &self.collection;
+        let namespace = namespace.iter().map(|name| format!(" -n {}", quoted(name)));
+        let patch = json!([
+            { "op": "test", "path": "/metadata/uid", "value": self.uid() },
+            { "op": "remove", "path": "/metadata/finalizers" },
+        ]);
+        kubectl.command(&format!(
+            "patch {}{} --type=json -p {}",
+            quoted(&format!("{plural}/{}", self.name())),
+            String::from_iter(namespace),
+            quoted(&patch.to_string())
+        ))
     }
 
     pub(super) fn path(&self) -> String {

@@ -1,15 +1,20 @@
 //! Reads roles and bindings, and asks the authorizers. Reviews are posted, and never stored.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use futures::{StreamExt, stream};
 use k8s_openapi::api::rbac::v1::AggregationRule;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{ApiError, Client};
-use crate::model::rbac::{PolicyRule, Question, Rbac, Reviews, Role, RoleBinding, Roles, Subject};
+use crate::model::Minor;
+use crate::model::rbac::{
+    Manager, PolicyRule, Question, Rbac, Reviews, Role, RoleBinding, Roles, Subject,
+};
+use crate::model::words::shorten;
 
 const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 const AUTHORIZATION: &str = "/apis/authorization.k8s.io/v1";
@@ -20,6 +25,59 @@ struct Metadata {
     namespace: String,
     name: String,
     labels: BTreeMap<String, String>,
+    #[serde(deserialize_with = "without_last_applied")]
+    annotations: BTreeMap<String, String>,
+    #[serde(rename = "ownerReferences")]
+    owners: Vec<OwnerReference>,
+}
+
+/// kubectl's annotation holds a copy of the whole object, which would double the memory.
+fn without_last_applied<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<String, String>, D::Error> {
+    let mut annotations = BTreeMap::deserialize(deserializer)?;
+    annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    Ok(annotations)
+}
+
+impl Metadata {
+    /// Whatever has marked the object as its own, and so would put it back.
+    fn manager(&self) -> Option<Manager> {
+        let value = |key: &str| self.labels.get(key).or(self.annotations.get(key));
+        let is = |key: &str, wanted: &str| value(key).is_some_and(|found| found == wanted);
+        if is("kubernetes.io/bootstrapping", "rbac-defaults") {
+            let is_restored = !is("rbac.authorization.kubernetes.io/autoupdate", "false");
+            return is_restored.then_some(Manager::ApiServer);
+        }
+        // A tool that drives Helm comes before Helm, since the change must be made in its source.
+        let named = [
+            ("argocd.argoproj.io/instance", "the Argo CD application "),
+            ("argocd.argoproj.io/tracking-id", "Argo CD, as "),
+            (
+                "kustomize.toolkit.fluxcd.io/name",
+                "the Flux Kustomization ",
+            ),
+            ("helm.toolkit.fluxcd.io/name", "the Flux HelmRelease "),
+            ("olm.owner", "the Operator Lifecycle Manager, for "),
+            (
+                "objectset.rio.cattle.io/owner-name",
+                "the k3s or Rancher add-on ",
+            ),
+            ("meta.helm.sh/release-name", "the Helm release "),
+            (
+                "addonmanager.kubernetes.io/mode",
+                "the add-on manager, in mode ",
+            ),
+            ("app.kubernetes.io/managed-by", ""),
+        ];
+        let by_key = |(key, words): &(&str, &str)| Some(format!("{words}{}", value(key)?));
+        let owner = || {
+            let owner = self.owners.first()?;
+            Some(format!("the controller of {} {}", owner.kind, owner.name))
+        };
+        let name = named.iter().find_map(by_key).or_else(owner)?;
+        Some(Manager::Other(shorten(&name, 200)))
+    }
 }
 
 #[derive(Deserialize)]
@@ -57,11 +115,26 @@ async fn roles(client: &Client, scope: &str) -> Result<Roles, ApiError> {
         .iter()
         .map(|role| aggregated_roles(role, &stored))
         .collect();
+    let parts: HashSet<_> = aggregated
+        .iter()
+        .flatten()
+        .map(|(name, _)| name.clone())
+        .collect();
     let mut roles = Roles::new();
     for (role, aggregates) in stored.into_iter().zip(aggregated) {
-        let rules = role.rules.unwrap_or_default();
-        let namespace = roles.entry(role.metadata.namespace).or_default();
-        namespace.insert(role.metadata.name, Role { rules, aggregates });
+        let StoredRole {
+            metadata, rules, ..
+        } = role;
+        let role = Role {
+            rules: rules.unwrap_or_default(),
+            aggregates,
+            is_aggregated: parts.contains(&metadata.name),
+            manager: metadata.manager(),
+        };
+        roles
+            .entry(metadata.namespace)
+            .or_default()
+            .insert(metadata.name, role);
     }
     Ok(roles)
 }
@@ -112,6 +185,7 @@ async fn bindings(client: &Client, scope: &str) -> Result<Vec<RoleBinding>, ApiE
         let is_local = stored.role_ref.kind == "Role";
         let role_namespace = is_local.then(|| stored.metadata.namespace.clone());
         bindings.push(RoleBinding {
+            manager: stored.metadata.manager(),
             namespace: stored.metadata.namespace,
             name: stored.metadata.name,
             role_namespace: role_namespace.unwrap_or_default(),
@@ -163,6 +237,28 @@ pub(crate) async fn other_authorizer(client: &Client) -> Option<String> {
     let status = status(&client.optional(), "SelfSubjectRulesReview", spec).await?;
     let words = status["evaluationError"].as_str().unwrap_or_default();
     (status["incomplete"] == true).then(|| words.to_owned())
+}
+
+/// Whether admission refuses a node's request for another node's name. `None` if the API server's
+/// metrics, which name its admission plugins and feature gates, cannot be read.
+pub(crate) async fn nodes_are_restricted(client: &Client, version: Minor) -> Option<bool> {
+    // NodeRestriction began to check these requests in 1.31.
+    if version < Minor(31) {
+        return Some(false);
+    }
+    let metrics = client.optional().get_text("/metrics").await.ok()?;
+    let series = |metric: &'static str, name: &'static str| {
+        let label = format!("name=\"{name}\"");
+        metrics
+            .lines()
+            .find(move |line| line.starts_with(metric) && line.contains(&label))
+    };
+    let gate = series(
+        "kubernetes_feature_enabled",
+        "AllowInsecureKubeletCertificateSigningRequests",
+    );
+    let is_admitting = series("apiserver_admission_controller_", "NodeRestriction").is_some();
+    Some(is_admitting && gate.is_none_or(|line| line.ends_with(" 0")))
 }
 
 async fn status(client: &Client, kind: &str, spec: Value) -> Option<Value> {

@@ -11,8 +11,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::object::{Collection, Object};
+use super::scaffold::Addresses;
 use super::{ApiError, Client};
-use crate::model::{Api, Case, Minor, NODE, Outcome, Request};
+use crate::model::{Api, Case, Minor, NODE, Outcome, Profile, Request};
 use crate::pki::Keys;
 
 /// A kind of request in `certificates.k8s.io`: its names, and how to read a stored one.
@@ -53,6 +54,7 @@ pub(crate) struct Sending {
     pub(crate) run: String,
     /// The real node that `--as-node` names.
     pub(crate) node: Option<String>,
+    pub(crate) addresses: Addresses,
     pub(crate) keys: Arc<Keys>,
     pub(crate) keep_key: bool,
     /// The server's version.
@@ -63,9 +65,16 @@ pub(crate) struct Sending {
 }
 
 impl Sending {
-    /// `request` with `{run}` and `{node}` filled in.
+    /// `request` with `{run}`, `{node}` and this run's addresses filled in.
     pub(super) fn fill(&self, request: &Request) -> Request {
         let mut filled = request.for_run(&self.run);
+        if request.profile == Some(Profile::Approver) {
+            for san in &mut filled.sans {
+                if let Some(address) = san.strip_prefix("ip:") {
+                    *san = format!("ip:{}", self.addresses.of(address));
+                }
+            }
+        }
         if let Some(node) = &self.node {
             for name in filled.sans.iter_mut().chain([&mut filled.common_name]) {
                 *name = name.replace(NODE, node);

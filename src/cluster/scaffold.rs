@@ -26,6 +26,42 @@ pub(crate) const NODES: [MadeUpNode; 2] = [
         address: "192.0.2.20",
     },
 ];
+
+/// One run's addresses for its made-up nodes. An approver may find a Node by its address, so two
+/// runs at once must not share one.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Addresses(u8);
+
+impl Addresses {
+    /// Every set. The first has the addresses that the cases name.
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        (0..=15).filter(|offset| *offset != 10).map(Self)
+    }
+
+    /// The address that this run uses where a case names `written`.
+    pub(crate) fn of(self, written: &str) -> String {
+        let last = match (written, self.0) {
+            (_, 0) => return written.to_owned(),
+            ("192.0.2.10", offset) => 10 + offset,
+            ("192.0.2.20", offset) => 40 + offset,
+            ("192.0.2.30", offset) => 60 + offset,
+            // This one must start with the text of the first node's address.
+            ("192.0.2.100", offset) => (10 + offset) * 10,
+            _ => return written.to_owned(),
+        };
+        format!("192.0.2.{last}")
+    }
+}
+
+/// The addresses of the Nodes of other runs.
+pub(crate) async fn addresses_in_use(client: &Client, run: &str) -> Result<Vec<String>, ApiError> {
+    let (nodes, _) = collection("nodes").list_ours(client, None).await?;
+    let others = nodes.iter().filter(|node| node.run() != Some(run));
+    let entries = others.flat_map(|node| node.status["addresses"].as_array().into_iter().flatten());
+    let addresses = entries.filter_map(|entry| entry["address"].as_str());
+    Ok(addresses.map(str::to_owned).collect())
+}
+
 const PLURALS: [&str; 4] = ["nodes", "namespaces", "serviceaccounts", "pods"];
 
 /// An object that is yet to be created.
@@ -44,8 +80,12 @@ impl Draft {
     }
 
     /// A cordoned and tainted Node.
-    pub(crate) fn node(MadeUpNode { name, address }: MadeUpNode, run: &str) -> Self {
-        let name = name.replace(RUN, run);
+    pub(crate) fn node(
+        MadeUpNode { name, address }: MadeUpNode,
+        addresses: Addresses,
+        run: &str,
+    ) -> Self {
+        let (name, address) = (name.replace(RUN, run), addresses.of(address));
         let taints = json!([{ "key": "csrprobe/made-up", "effect": "NoSchedule" }]);
         let addresses = json!([
             { "type": "Hostname", "address": name },

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::request::Resource;
 use super::{ApiError, Client, csr, kinds};
 use crate::model::rbac::CERTIFICATES;
-use crate::model::{Api, Bundle, BundleState, Minor, Permission, Redactor, Request};
+use crate::model::{Api, Bundle, BundleState, Minor, Permission, Redactor, Request, RequestKind};
 use crate::pki::{self, Bundles};
 
 const POD_BUNDLE: &str = "kube-root-ca.crt";
@@ -36,6 +36,21 @@ pub(crate) struct Server {
 impl Server {
     pub(crate) fn emulated_version(&self) -> Option<String> {
         (Minor::of_server(&self.version) != Some(self.minor)).then(|| self.minor.to_string())
+    }
+
+    /// The kinds of object that it serves in some version.
+    pub(crate) fn kinds(&self) -> Vec<RequestKind> {
+        let is_served = |kind: &RequestKind| {
+            (self.resources.iter()).any(|resource| resource.kind.name() == kind.to_string())
+        };
+        let optional = [
+            RequestKind::PodCertificateRequest,
+            RequestKind::ClusterTrustBundle,
+        ];
+        let all = [RequestKind::CertificateSigningRequest]
+            .into_iter()
+            .chain(optional);
+        all.filter(is_served).collect()
     }
 
     pub(crate) fn serves(&self, request: &Request) -> bool {

@@ -5,9 +5,11 @@ use super::finding::listed;
 use super::verdict::{self, Verdict};
 use super::view::ClusterView;
 use crate::access::{Gain, WantedReviews};
-use crate::causes::topics::explain::{APPROVAL, ApprovalFacts, NodeObject, RequesterKind};
+use crate::causes::topics::explain::{
+    APPROVAL, ApprovalFacts, NodeObject, Platform, RequesterKind,
+};
 use crate::causes::{Cause, Facts};
-use crate::model::existing::Existing;
+use crate::model::existing::{Existing, Node};
 use crate::model::rbac::{
     AUTHENTICATED, BOOTSTRAP_TOKEN, BOOTSTRAPPERS, MADE_UP_NAME, NODE, NODES, SERVICE_ACCOUNT,
     Subject, User,
@@ -17,6 +19,12 @@ use crate::model::{Request, signer};
 /// OpenShift's nodes join as this service account.
 const OPENSHIFT_BOOTSTRAPPER: &str =
     "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper";
+
+/// The start of the user name, and the group, of a node's OVN-Kubernetes pod and of its Multus pod.
+const NETWORK_IDENTITIES: [(&str, &str); 2] = [
+    ("system:ovn-node:", "system:ovn-nodes"),
+    ("system:multus:", "system:multus"),
+];
 
 /// Whether a request may be approved, and why.
 pub(super) struct Judged {
@@ -95,7 +103,23 @@ fn gather_facts<'a>(csr: &Existing, view: &ClusterView<'a>) -> (ApprovalFacts, V
 
     let host_names = &view.host_names;
     let node = host_names.node(&identity.name);
-    let asking_node = node.filter(|_| cn_is_requester && requester == RequesterKind::Node);
+    let platform = platform_of(csr, node, view);
+    let speaks_for_node = platform == Some(Platform::VirtualKubelet)
+        || (cn_is_requester && requester == RequesterKind::Node);
+    let asking_node = node.filter(|_| speaks_for_node);
+    let is_doubtful =
+        |san: &&String| asking_node.is_some_and(|node| host_names.is_doubtful(node, san));
+    let snapshot = view.snapshot;
+    // An administrator may ask for a Service's name, so only a node's request needs the Services.
+    let needs_services = requester == RequesterKind::Node && !request.sans.is_empty();
+    let front_proxy = if may_log_in(request) {
+        snapshot
+            .front_proxy
+            .as_ref()
+            .map(|proxy| proxy.accepts(&identity.name))
+    } else {
+        Some(false)
+    };
     let taken_names = request.sans.iter().filter_map(|san| {
         let owner = host_names.owner(san, asking_node)?;
         Some(format!("{san}, which stands for {owner}"))
@@ -129,13 +153,44 @@ fn gather_facts<'a>(csr: &Existing, view: &ClusterView<'a>) -> (ApprovalFacts, V
         becomes_administrator: claims_identity && is_administrator == Some(true),
         serves: !request.sans.is_empty() || may_serve(request),
         is_ca: request.ca || request.has_usage("cert sign"),
-        nodes_known: view.snapshot.nodes.is_some(),
+        names_known: snapshot.nodes.is_some()
+            && snapshot.api_server_addresses.is_some()
+            && (snapshot.services.is_some() || !needs_services),
+        front_proxy,
+        platform,
+        openshift_bootstrapper: user.name == OPENSHIFT_BOOTSTRAPPER,
+        doubtful_names: listed(request.sans.iter().filter(is_doubtful)),
         node_object: identity.name.starts_with(NODE).then_some(node_object),
         taken_names: listed(taken_names),
         unlisted_names: listed(request.sans.iter().filter(is_unlisted)),
         who,
     };
     (facts, gains)
+}
+
+/// Whether the request has exactly the shape of one that a platform's own programs file. `node` is
+/// the Node that its common name stands for.
+fn platform_of(csr: &Existing, node: Option<&Node>, view: &ClusterView) -> Option<Platform> {
+    let (request, user) = (&csr.request, &csr.user);
+    let is_network_identity = |(prefix, group): (&str, &str)| {
+        let asking = user.name.strip_prefix(NODE).filter(|_| user.is_node());
+        asking.is_some_and(|name| request.common_name == format!("{prefix}{name}"))
+            && request.organizations == [group]
+    };
+    if request.signer() == signer::CLIENT
+        && request.sans.is_empty()
+        && view.host_names.node(&user.name).is_some()
+        && NETWORK_IDENTITIES.into_iter().any(is_network_identity)
+    {
+        Some(Platform::NetworkIdentity)
+    } else if user.name.starts_with(SERVICE_ACCOUNT)
+        && node.is_some_and(|node| node.is_virtual)
+        && !may_log_in(request)
+    {
+        Some(Platform::VirtualKubelet)
+    } else {
+        None
+    }
 }
 
 /// Whom the API server would take the certificate's holder for.

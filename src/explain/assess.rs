@@ -19,7 +19,7 @@ use crate::causes::topics::explain::{
 };
 use crate::model::existing::{Existing, PodCertificates};
 use crate::model::rbac::ReviewsMade;
-use crate::model::{Binding, Outcome};
+use crate::model::{Kubectl, Outcome};
 
 /// A request in a finding, and some of what its certificate's holder could do.
 struct Member<'a> {
@@ -67,7 +67,7 @@ pub(crate) fn explain(view: &ClusterView, pod_objects: &PodCertificates) -> Expl
         }
     }
     let mut findings: Vec<_> = (groups.into_iter())
-        .map(|((diagnosis, ..), members)| finding(diagnosis, members))
+        .map(|((diagnosis, ..), members)| finding(diagnosis, members, view.options.kubectl))
         .collect();
     findings.sort_by_cached_key(|finding| {
         let requests = finding.details.as_ref();
@@ -94,14 +94,19 @@ pub(crate) fn explain(view: &ClusterView, pod_objects: &PodCertificates) -> Expl
     }
 }
 
-fn finding(diagnosis: Diagnosis, mut members: Vec<Member>) -> Finding<Details> {
+fn finding(diagnosis: Diagnosis, mut members: Vec<Member>, kubectl: &Kubectl) -> Finding<Details> {
     members.sort_by_key(|member| (Reverse(member.csr.waited), &member.csr.name));
     let csrs = || members.iter().map(|member| member.csr);
     let (oldest, kind) = (members[0].csr, members[0].csr.request.kind);
     let names: Vec<_> = csrs().map(|csr| csr.name.clone()).collect();
     let requesters: BTreeSet<_> = csrs().map(|csr| &csr.user.name).collect();
-    let bind = diagnosis.missing_binding.as_ref().map(Binding::command);
-    let approve = diagnosis.advises_approval.then(|| approve_command(&names));
+    let bind = diagnosis
+        .missing_binding
+        .as_ref()
+        .map(|binding| binding.command(kubectl));
+    let approve = diagnosis
+        .advises_approval
+        .then(|| approve_command(&names, kubectl));
     Finding {
         cause: diagnosis.cause,
         severity: diagnosis.severity,
@@ -174,7 +179,10 @@ fn not_checked(view: &ClusterView, pod_objects: &PodCertificates) -> Vec<NotChec
             .as_ref()
             .is_some_and(|rbac| rbac.has_namespaced),
         nodes: snapshot.nodes.is_some(),
-        service: snapshot.service_addresses.is_some(),
+        service: snapshot.api_server_addresses.is_some(),
+        services: snapshot.services.is_some()
+            || !snapshot.requests.iter().any(Existing::is_pending_with_sans),
+        client_cas: snapshot.front_proxy.is_some(),
         tokens: snapshot.tokens.is_some(),
         controller_manager: !snapshot.lacks_controller_manager,
         other_requests: !snapshot.lacks_others,
@@ -267,6 +275,16 @@ pub(super) fn pick_unread(facts: &UnreadFacts) -> Vec<(Unread, &'static str)> {
             pending && nodes && !facts.service,
             Unread::NoService,
             "The API server's address",
+        ),
+        (
+            nodes && !facts.services,
+            Unread::NoServices,
+            "Services' names and addresses",
+        ),
+        (
+            pending && !facts.client_cas,
+            Unread::NoClientCas,
+            "The front proxy's CA",
         ),
         (
             quiet && !facts.tokens,

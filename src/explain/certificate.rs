@@ -71,11 +71,13 @@ pub(super) fn pick_causes(
     }
     let certificate = &facts.certificate;
     let (for_client, for_server) = (purpose == Some("client"), purpose == Some("serving"));
+    let is_valid = facts.chain_fault.is_none();
     let lacks_sans = !facts.has_sans && !facts.sans_dropped;
     // The API server may well have a CA of its own for kubelets.
     let distrust_of_pods = if facts.by_node { Information } else { Fault };
     let checks = [
         (facts.other_key, CertificateUnusable, Fault),
+        (!is_valid, ChainInvalid, Fault),
         (certificate.expired.is_some(), CertificateExpired, Fault),
         (certificate.early.is_some(), CertificateNotYetValid, Fault),
         (
@@ -100,12 +102,12 @@ pub(super) fn pick_causes(
             Fault,
         ),
         (
-            for_client && facts.client_ca == Some(Chains::No),
+            for_client && is_valid && facts.client_ca == Some(Chains::No),
             SignerNotAClientCa,
             Fault,
         ),
         (
-            for_server && facts.pods_ca == Some(Chains::No),
+            for_server && is_valid && facts.pods_ca == Some(Chains::No),
             PodsDoNotTrustSigner,
             distrust_of_pods,
         ),
@@ -165,6 +167,8 @@ fn issued_facts(csr: &Existing, issued: &Issued, view: &ClusterView) -> IssuedFa
         asked: request.lifetime_seconds.map(Span),
         by_node: csr.user.is_node(),
         unbound: is_unbound,
+        chain_fault: seen.chain_fault,
+        chain_fault_text: seen.chain_fault.map(|fault| fault.to_string()),
         intermediate: seen.intermediates > 0,
         client_ca: Some(chains_to(Bundle::ClientCa)),
         pods_ca: Some(chains_to(Bundle::KubeRootCa)),

@@ -10,7 +10,7 @@ use crate::assessment::{Assessment, Finding, Severity};
 use crate::causes::topics::explain::RequestState;
 use crate::causes::{Cause, Weight};
 use crate::model::existing::Issued;
-use crate::model::{RequestKind, words};
+use crate::model::{Kubectl, RequestKind, words};
 
 /// The most conditions, and the most Events, that one finding quotes.
 const MAX_QUOTES: usize = 3;
@@ -115,9 +115,12 @@ pub(crate) struct Requested {
 }
 
 /// Only requests with plain names check out, so none of these needs quotes.
-pub(crate) fn approve_command<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+pub(crate) fn approve_command<'a>(
+    names: impl IntoIterator<Item = &'a String>,
+    kubectl: &Kubectl,
+) -> String {
     let names: Vec<_> = names.into_iter().map(String::as_str).collect();
-    format!("kubectl certificate approve {}", names.join(" "))
+    kubectl.command(&format!("certificate approve {}", names.join(" ")))
 }
 
 /// One cause with the id of the first of `causes`, the words of all, and the fixes of `advising`.

@@ -1,10 +1,10 @@
 //! Whom a DNS name or an address stands for: a node, a Service, or the API server.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::net::IpAddr;
 
 use crate::model::SanKind;
-use crate::model::existing::{Node, Snapshot};
+use crate::model::existing::{Node, Service, Snapshot};
 use crate::model::rbac::NODE;
 
 const API_SERVER: &str = "the API server";
@@ -13,10 +13,12 @@ pub(super) struct HostNames<'a> {
     nodes: HashMap<&'a str, &'a Node>,
     /// The names of the nodes that list each host name or address.
     listed_by: HashMap<String, BTreeSet<&'a str>>,
-    /// The addresses of the Service `kubernetes`.
-    service_addresses: Vec<String>,
-    /// The name or address by which csrprobe reaches the API server.
-    endpoint: Option<String>,
+    /// The names and addresses by which the API server is reached, also by csrprobe.
+    api_server: HashSet<String>,
+    /// The Service that has each cluster address, or that a pod reaches by each short name.
+    services: HashMap<String, &'a Service>,
+    /// The Services' external addresses.
+    external: HashSet<String>,
 }
 
 impl<'a> HostNames<'a> {
@@ -32,14 +34,35 @@ impl<'a> HostNames<'a> {
                     .insert(node.name.as_str());
             }
         }
-        let service_addresses = snapshot.service_addresses.iter().flatten();
+        let (mut services, mut external) = (HashMap::new(), HashSet::new());
+        for service in snapshot.services.iter().flatten() {
+            let Service {
+                name, namespace, ..
+            } = service;
+            let short_names = [name.clone(), format!("{name}.{namespace}")];
+            let addresses = service
+                .cluster_addresses
+                .iter()
+                .map(|address| canonical(address));
+            services.extend(addresses.chain(short_names).map(|host| (host, service)));
+            external.extend(
+                service
+                    .external_addresses
+                    .iter()
+                    .map(|address| canonical(address)),
+            );
+        }
+        let api_server = snapshot
+            .api_server_addresses
+            .iter()
+            .flatten()
+            .chain(&snapshot.host);
         Self {
             nodes,
             listed_by,
-            service_addresses: service_addresses
-                .map(|address| canonical(address))
-                .collect(),
-            endpoint: snapshot.host.as_deref().map(canonical),
+            api_server: api_server.map(|host| canonical(host)).collect(),
+            services,
+            external,
         }
     }
 
@@ -52,6 +75,16 @@ impl<'a> HostNames<'a> {
     pub(super) fn is_listed_by(&self, node: &Node, san: &str) -> bool {
         let nodes = host_of(san).and_then(|host| self.listed_by.get(&host));
         nodes.is_some_and(|nodes| nodes.contains(node.name.as_str()))
+    }
+
+    /// Whether only the node's own word says that the SAN is its: a DNS name that has nothing to do
+    /// with the node's name, or an address that a Service has outside the cluster.
+    pub(super) fn is_doubtful(&self, node: &Node, san: &str) -> bool {
+        let Some(host) = host_of(san) else {
+            return false;
+        };
+        let is_name = host.parse::<IpAddr>().is_err() && host != "localhost";
+        self.external.contains(&host) || (is_name && !is_named_after(node, &host))
     }
 
     /// Whom the SAN stands for, other than the node that asks for it. A kubelet writes its own
@@ -72,11 +105,25 @@ impl<'a> HostNames<'a> {
                 | ["kubernetes" | "*", "default"]
                 | ["kubernetes" | "*", "default", "svc", ..]
         );
-        // A control-plane node may well have the API server's address.
-        let is_endpoint = self.endpoint.as_ref() == Some(&host)
+        let service = self.services.get(&host);
+        let is_its_address = service.is_some_and(|service| service.is_the_api_servers());
+        // A control-plane node may well have the address of an API server.
+        let is_endpoint = self.api_server.contains(&host)
             && !asking_node.is_some_and(|node| node.is_control_plane);
-        if names_the_service || is_endpoint || self.service_addresses.contains(&host) {
+        if names_the_service || is_its_address || is_endpoint {
             return Some(API_SERVER.to_owned());
+        }
+        // A node may be named like a Service by chance, but it cannot have chosen that name itself.
+        if let (
+            Some(node),
+            Some(Service {
+                namespace, name, ..
+            }),
+        ) = (asking_node, service)
+            && (host.contains('.') || host.contains(':') || !is_named_after(node, &host))
+            && host != node.name
+        {
+            return Some(format!("the Service {namespace}/{name}"));
         }
         if asking_node.is_some() && labels.get(2) == Some(&"svc") {
             return Some("a Service".to_owned());
@@ -88,6 +135,20 @@ impl<'a> HostNames<'a> {
         let other = nodes.find(|name| asking_node.is_none_or(|node| node.name != **name))?;
         Some(format!("node {other}"))
     }
+}
+
+/// Whether a host name is the node's name with more or fewer domains, or spells one of its
+/// addresses, as `ip-10-0-0-1.ec2.internal` does.
+fn is_named_after(node: &Node, host: &str) -> bool {
+    let is_below = |long: &str, short: &str| {
+        (long.strip_prefix(short)).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
+    let first_label = host.split('.').next().unwrap_or_default();
+    let spells = |address: &String| {
+        address.parse::<IpAddr>().is_ok()
+            && first_label.ends_with(&format!("-{}", address.replace('.', "-")))
+    };
+    is_below(host, &node.name) || is_below(&node.name, host) || node.addresses.iter().any(spells)
 }
 
 fn host_of(san: &str) -> Option<String> {
@@ -118,6 +179,7 @@ mod tests {
                 .map(|address| (*address).to_owned())
                 .collect(),
             is_control_plane: name == "master",
+            is_virtual: false,
         };
         let snapshot = Snapshot {
             nodes: Some(vec![
@@ -125,7 +187,7 @@ mod tests {
                 node("master", &["192.0.2.1"]),
             ]),
             host: Some("192.0.2.1".to_owned()),
-            service_addresses: Some(vec!["10.96.0.1".to_owned()]),
+            api_server_addresses: Some(vec!["10.96.0.1".to_owned()]),
             ..Snapshot::default()
         };
         let names = HostNames::new(&snapshot);

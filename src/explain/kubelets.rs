@@ -89,7 +89,11 @@ pub(super) fn absences(view: &ClusterView) -> Vec<Finding<Details>> {
             group: binding.group.clone(),
         });
         if let Some(cause) = view.causes().first(&KUBELET_BINDING, &facts) {
-            findings.push(finding(cause, Severity::Warning, vec![binding.command()]));
+            findings.push(finding(
+                cause,
+                Severity::Warning,
+                vec![binding.command(view.options.kubectl)],
+            ));
         }
     }
     // These are only leads, since nobody may have tried to join.

@@ -26,8 +26,11 @@ fn every_cause_that_rust_picks_can_be_picked() {
         (facts.readable, facts.is_misnamed_eks_kubelet) = (true, false);
         (facts.gains_rights, facts.is_ca, facts.taken_names) = (false, false, None);
         reasons.push(verdict::decide(&facts).1);
+        (facts.platform, facts.front_proxy) = (None, facts.front_proxy.map(|_| false));
         (facts.joins, facts.becomes_administrator, facts.rights_known) = (false, false, true);
         facts.unlisted_names = None;
+        reasons.push(verdict::decide(&facts).1);
+        (facts.doubtful_names, facts.names_known) = (None, true);
         reasons.push(verdict::decide(&facts).1);
         reasons
     }));
@@ -60,6 +63,11 @@ fn nothing_checks_out_without_every_proof() {
     for (index, mut facts) in random_facts(&APPROVAL, &["text"]).take(6000).enumerate() {
         // Each of these facts stays random in one request of seven, and is harmless in the others.
         let stays_random = |number| index % 7 == number;
+        facts.platform = None;
+        facts.doubtful_names.take_if(|_| !stays_random(1));
+        if !stays_random(0) {
+            facts.front_proxy = Some(false);
+        }
         facts.readable |= !stays_random(0);
         facts.has_plain_name |= !stays_random(1);
         facts.rights_known |= !stays_random(2);
@@ -71,7 +79,8 @@ fn nothing_checks_out_without_every_proof() {
             checked_out += 1;
             assert!(facts.readable && facts.has_plain_name && facts.rights_known);
             assert!(!facts.gains_rights && !facts.is_ca && !facts.becomes_administrator);
-            assert!(facts.taken_names.is_none() && (facts.nodes_known || !facts.serves));
+            assert!(facts.taken_names.is_none() && (facts.names_known || !facts.serves));
+            assert!(facts.front_proxy == Some(false) && facts.doubtful_names.is_none());
             let is_requesters = facts.cn_is_requester && !facts.claims_identity;
             assert!(is_requesters || facts.requester == RequesterKind::Administrator);
         }

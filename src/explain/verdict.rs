@@ -10,7 +10,7 @@ pub(crate) use self::proof::ChecksOut;
 use self::proof::{GainsNoRights, PlainName, ReadWhole, VouchedIdentity, VouchedNames};
 use crate::causes::Weight;
 use crate::causes::topics::explain::{
-    ApprovalFacts, ApprovalReason as Reason, NodeObject, RequesterKind,
+    ApprovalFacts, ApprovalReason as Reason, NodeObject, Platform, RequesterKind,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -69,6 +69,10 @@ fn harm(request: &ApprovalFacts) -> Option<Reason> {
         Some(Reason::RequestUnreadable)
     } else if request.is_misnamed_eks_kubelet {
         Some(Reason::EksNodeMapping)
+    } else if request.front_proxy == Some(true) && request.requester != Administrator {
+        Some(Reason::PassesForTheFrontProxy)
+    } else if request.platform.is_some() && is_only_what_platforms_ask(request) {
+        None
     } else if is_from_node && !request.cn_is_requester && request.node_object.is_some() {
         Some(Reason::NodeAsksInAnotherName)
     } else if request.gains_rights {
@@ -91,6 +95,11 @@ fn harm(request: &ApprovalFacts) -> Option<Reason> {
     }
 }
 
+/// A platform's request is for another identity by design, but never for any of these.
+fn is_only_what_platforms_ask(request: &ApprovalFacts) -> bool {
+    !request.becomes_administrator && !request.is_ca && request.taken_names.is_none()
+}
+
 /// What a person must check before approving a request in which no harm was found.
 fn doubt(request: &ApprovalFacts) -> Option<Reason> {
     let is_from_node = request.requester == RequesterKind::Node;
@@ -98,9 +107,13 @@ fn doubt(request: &ApprovalFacts) -> Option<Reason> {
         && request.requester != RequesterKind::Administrator
         && request.cn_is_requester
         && !request.serves;
-    if request.joins {
+    if request.platform == Some(Platform::NetworkIdentity) {
+        Some(Reason::NetworkIdentity)
+    } else if request.platform == Some(Platform::VirtualKubelet) {
+        Some(Reason::VirtualKubelet)
+    } else if request.joins {
         Some(Reason::NewNode)
-    } else if request.becomes_administrator {
+    } else if request.becomes_administrator || request.front_proxy == Some(true) {
         Some(Reason::MakesAnAdministrator)
     } else if request.claims_identity && request.cn_is_reserved {
         Some(Reason::MakesASystemUser)
@@ -110,6 +123,12 @@ fn doubt(request: &ApprovalFacts) -> Option<Reason> {
         Some(Reason::NodeUnknown)
     } else if is_from_node && request.node_object == Some(NodeObject::Absent) {
         Some(Reason::NodeAbsent)
+    } else if request.serves && !request.names_known {
+        Some(Reason::NamesUnknown)
+    } else if request.doubtful_names.is_some() {
+        Some(Reason::NodeListsUnrelatedNames)
+    } else if request.front_proxy.is_none() {
+        Some(Reason::FrontProxyUnknown)
     } else if !request.has_plain_name {
         Some(Reason::OddName)
     } else if outlives_token {
@@ -194,7 +213,8 @@ mod proof {
     impl GainsNoRights {
         pub(super) fn prove(request: &ApprovalFacts) -> Option<Self> {
             let gains = request.gains_rights || request.becomes_administrator || request.is_ca;
-            (request.rights_known && !gains).then_some(Self(()))
+            let is_no_proxy = request.front_proxy == Some(false);
+            (request.rights_known && is_no_proxy && !gains).then_some(Self(()))
         }
     }
 
@@ -223,10 +243,12 @@ mod proof {
 
     impl VouchedNames {
         pub(super) fn prove(request: &ApprovalFacts) -> Option<Self> {
-            let are_free = request.nodes_known && request.taken_names.is_none();
+            let are_free = request.names_known && request.taken_names.is_none();
             let may_use_them = match request.requester {
                 RequesterKind::Administrator => are_free,
-                RequesterKind::Node => are_free && request.unlisted_names.is_none(),
+                RequesterKind::Node => {
+                    are_free && request.unlisted_names.is_none() && request.doubtful_names.is_none()
+                }
                 RequesterKind::Bootstrapper | RequesterKind::Other => false,
             };
             let serves = request.serves;

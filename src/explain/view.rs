@@ -10,15 +10,16 @@ use crate::causes::Causes;
 use crate::causes::topics::explain::RequesterFacts;
 use crate::knowledge::prediction::{Source, distribution_named, judged_as, predict_stored};
 use crate::model::existing::{Existing, Snapshot};
-use crate::model::rbac::{BOOTSTRAPPERS, NODE, NODES, Subject};
+use crate::model::rbac::{BOOTSTRAPPERS, NODE, NODES, SERVICE_ACCOUNT, Subject};
 use crate::model::words::shorten;
-use crate::model::{Approval, KubeletRight, Minor, Outcome, Request, Requester, signer};
+use crate::model::{Approval, Kubectl, KubeletRight, Minor, Outcome, Request, Requester, signer};
 use crate::rules::Rule;
 use crate::suite::Catalog;
 
 /// What the user asked for, and what kind of cluster it is.
 pub(crate) struct Options<'a> {
     pub(crate) catalog: &'a Catalog,
+    pub(crate) kubectl: &'a Kubectl,
     pub(crate) distribution: &'a str,
     pub(crate) version: Minor,
     pub(crate) api_groups: &'a [String],
@@ -77,12 +78,15 @@ impl<'a> ClusterView<'a> {
                 || user.is_in(NODES)
                 || name.starts_with("ip-")
         });
+        // No mapping of a cloud's identities gives a kubelet the name of a service account.
+        let is_named_by_kubernetes =
+            user.name.starts_with(NODE) || user.name.starts_with(SERVICE_ACCOUNT);
         RequesterFacts {
             distribution: self.options.distribution.to_owned(),
             requester: shorten(&user.name, 200),
             common_name: shorten(common_name, 200),
             node: node.map(|name| shorten(name, 200)),
-            misnamed_kubelet: is_machine && !user.name.starts_with(NODE),
+            misnamed_kubelet: is_machine && !is_named_by_kubernetes,
         }
     }
 

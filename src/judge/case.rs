@@ -61,7 +61,9 @@ impl Departure {
     pub(super) fn of(diagnoser: &ResultDiagnoser, seen: &Observation) -> Option<Self> {
         let request = &diagnoser.result.request;
         let comparison = seen.expected_by(&diagnoser.upstream, request)?;
-        let expected = comparison.instead?;
+        let expected = comparison.instead;
+        let expected =
+            expected.filter(|expected| !seen.is_cut_short_of(expected, diagnoser.result))?;
         let Difference { cause, weight } = diagnoser.difference(seen, &expected, comparison.rule);
         let is_mandatory = seen
             .expected_by(&diagnoser.upstream.mandatory(), request)

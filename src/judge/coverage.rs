@@ -1,5 +1,7 @@
 //! What a run checked, and what it did not.
 
+use std::collections::HashSet;
+
 use super::diff::Diff;
 use super::grouping::CaseFinding;
 use super::verdict::Verdict;
@@ -122,5 +124,20 @@ pub(super) fn unselected_purposes(
     Some(
         NotChecked::optional(what, "Not tried in this run.")
             .how("The standard suite tries every use."),
+    )
+}
+
+/// The cases of a signer's or an approver's standard suite that the run did not have.
+pub(super) fn unselected_profile_cases(report: &Report, catalog: &Catalog) -> Option<NotChecked> {
+    let standard = catalog
+        .standard_for(Some(report.run.profile.as_ref()?))
+        .ok()?;
+    let ran: HashSet<_> = report.results.iter().map(|result| &result.id).collect();
+    let mut left_out = standard.at(report.run.suite_revision);
+    left_out.retain(|case| !ran.contains(&case.id));
+    let why = format!("They were not selected, such as {}.", left_out.first()?.id);
+    Some(
+        NotChecked::optional(count(left_out.len(), "case"), why)
+            .how("Leave out --only and --skip."),
     )
 }

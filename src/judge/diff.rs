@@ -9,6 +9,7 @@ use crate::assessment::{Assessment, Checked, NotChecked, Severity, Status};
 use crate::causes::topics::run::Direction;
 use crate::knowledge::diagnosis::ResultDiagnoser;
 use crate::knowledge::{Answer, Observation, Support};
+use crate::model::Kubectl;
 use crate::model::words::count;
 use crate::model::{Outcome, Requester};
 use crate::report::{CaseResult, Report};
@@ -76,6 +77,16 @@ impl From<Direction> for Severity {
 
 impl Diff {
     pub(crate) fn of(old: &Report, new: &Report, catalog: &Catalog) -> Self {
+        Self::on_cluster(old, new, catalog, &Kubectl::default())
+    }
+
+    /// The same, where `kubectl` reaches the cluster of the new report.
+    pub(super) fn on_cluster(
+        old: &Report,
+        new: &Report,
+        catalog: &Catalog,
+        kubectl: &Kubectl,
+    ) -> Self {
         let (mut changes, mut compared) = (Groups::new(), 0);
         let mut not_compared = BTreeMap::<NotCompared, Vec<String>>::new();
         let mut leave_out =
@@ -126,7 +137,7 @@ impl Diff {
             purposes,
             assessment: Assessment {
                 checked: Checked::tested(compared, "cases"),
-                findings: changes.into_findings(&catalog.purposes),
+                findings: changes.into_findings(&catalog.purposes, kubectl),
                 not_checked: not_checked(complete, &not_compared),
             },
             not_compared,

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::assessment::{Finding, Severity, Subject};
 use crate::causes::Cause;
-use crate::model::{Api, Binding, Outcome};
+use crate::model::{Api, Kubectl, Outcome};
 use crate::report::{CaseResult, Decider};
 use crate::suite::{Candidate, Purpose};
 
@@ -69,12 +69,16 @@ impl<'a, K: Copy + Ord + Into<Severity>> Groups<'a, K> {
         }
     }
 
-    pub(super) fn into_findings(self, purposes: &[Purpose]) -> Vec<CaseFinding<K>> {
+    pub(super) fn into_findings(
+        self,
+        purposes: &[Purpose],
+        kubectl: &Kubectl,
+    ) -> Vec<CaseFinding<K>> {
         let candidates = purposes.iter().flat_map(|purpose| &purpose.candidates);
         let common_requests: Vec<&str> = candidates.map(Candidate::id).collect();
         let groups = self.0.into_iter();
         groups
-            .map(|((kind, ..), group)| group.into_finding(kind, &common_requests))
+            .map(|((kind, ..), group)| group.into_finding(kind, &common_requests, kubectl))
             .collect()
     }
 }
@@ -85,6 +89,7 @@ impl Group<'_> {
         mut self,
         kind: K,
         common_requests: &[&str],
+        kubectl: &Kubectl,
     ) -> CaseFinding<K> {
         self.results.sort_by_cached_key(|result| {
             let index = common_requests.iter().position(|id| *id == result.id);
@@ -108,7 +113,10 @@ impl Group<'_> {
             subject: Subject::Cases {
                 ids: results.map(|result| result.id.clone()).collect(),
             },
-            commands: bindings.into_iter().map(Binding::command).collect(),
+            commands: bindings
+                .into_iter()
+                .map(|binding| binding.command(kubectl))
+                .collect(),
             details: CaseDetails {
                 kind,
                 seen,

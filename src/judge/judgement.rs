@@ -13,6 +13,7 @@ use crate::causes::Cause;
 use crate::causes::topics::run::Direction;
 use crate::knowledge::diagnosis::ResultDiagnoser;
 use crate::knowledge::{Answer, Usual};
+use crate::model::Kubectl;
 use crate::report::{CaseResult, Report};
 use crate::rules::Rule;
 use crate::suite::Catalog;
@@ -49,9 +50,21 @@ impl<'a> Judgement<'a> {
         catalog: &'a Catalog,
         baseline: Option<&'a Baseline>,
     ) -> Self {
+        Self::on_cluster(report, catalog, baseline, &Kubectl::default())
+    }
+
+    /// The same, where `kubectl` reaches the report's cluster.
+    pub(crate) fn on_cluster(
+        report: &'a Report,
+        catalog: &'a Catalog,
+        baseline: Option<&'a Baseline>,
+        kubectl: &Kubectl,
+    ) -> Self {
         let (baseline_rules, diff) = match baseline {
             Some(Baseline::Rules(rules)) => (Some(rules.as_slice()), None),
-            Some(Baseline::Report(old)) => (None, Some(Diff::of(old, report, catalog))),
+            Some(Baseline::Report(old)) => {
+                (None, Some(Diff::on_cluster(old, report, catalog, kubectl)))
+            }
             None => (None, None),
         };
         let baseline_report = diff.as_ref().map(BaselineReport::new);
@@ -80,13 +93,14 @@ impl<'a> Judgement<'a> {
 
         let regressions = diff.iter().flat_map(|diff| diff.assessment.faults());
         let mut findings: Vec<_> = regressions.map(as_difference).collect();
-        findings.extend(groups.into_findings(&catalog.purposes));
+        findings.extend(groups.into_findings(&catalog.purposes, kubectl));
         let answers: Vec<_> = (catalog.purposes.iter())
             .filter_map(|purpose| Answer::measured(catalog, purpose, report))
             .collect();
         let mut not_checked = coverage::of_run(report, &findings, diff.as_ref());
         not_checked.extend(not_covered);
         not_checked.extend(coverage::unselected_purposes(report, &answers, catalog));
+        not_checked.extend(coverage::unselected_profile_cases(report, catalog));
         Self {
             report,
             catalog,

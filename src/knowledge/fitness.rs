@@ -4,7 +4,9 @@ use super::observation::{Observation, faults, is_honoured};
 use super::prediction::{Prediction, Source, predict};
 use crate::causes::topics::check::{FITNESS, FitnessFacts, Support};
 use crate::causes::{Facts, LifetimeDirection, Version};
-use crate::model::{Evidence, Login, Mismatch, Outcome, Request, Requester, words};
+use crate::model::{
+    BundleState, Evidence, Login, Mismatch, Outcome, Request, Requester, signer, words,
+};
 use crate::rules::{Rule, Seconds, Trust};
 use crate::suite::{Catalog, Needs};
 
@@ -76,7 +78,12 @@ pub(crate) fn shortfalls<'a>(
     // A kubelet's certificate is of no use unless it logs in.
     let must_log_in = needs.login || request.requester != Requester::Runner;
     let mut observations = prediction.certificate(request);
+    // Where no login was tried, a kubelet's certificate must at least chain to the client CA.
+    let is_login = |(observation, _): &Shortfall| matches!(observation, Observation::Login(_));
+    let needs_client_ca =
+        request.signer() == signer::KUBELET_CLIENT && !observations.iter().any(is_login);
     observations.retain(|(observation, _)| match observation {
+        Observation::Trust(Trust::ClientCa, false) if needs_client_ca => true,
         Observation::Login(login) => must_log_in && *login != Login::Accepted,
         Observation::Trust(trust, is_trusted) => !is_trusted && needs.trust.contains(trust),
         Observation::Mismatches(mismatches) => {
@@ -108,7 +115,7 @@ pub(crate) fn caveat_of(prediction: &Prediction, request: &Request) -> Option<St
     }
     for (observation, rule) in shortfalls(prediction, request, &Needs::evident(request)) {
         let label = match observation {
-            Observation::Login(_) => "no login",
+            Observation::Login(_) | Observation::Trust(Trust::ClientCa, _) => "no login",
             Observation::Trust(..) => "untrusted",
             Observation::Mismatches(kinds) if !faults(&kinds, request).is_empty() => "altered",
             _ => continue,
@@ -225,8 +232,8 @@ impl<'p, 'a> Comparison<'p, 'a> {
     }
 
     /// `Yes` takes a certificate that is certainly issued, falls short in nothing, and is known to
-    /// log in and to expire on time where that is needed. Unknown trust is only mentioned, since a
-    /// cluster may publish no bundle to check it against.
+    /// log in and to expire on time where that is needed. Where a cluster publishes no bundle to
+    /// check trust against, that is only mentioned. A bundle that could not be read leaves it unknown.
     fn support(&self) -> Support {
         let failure = if self.deciding_rule().is_some_and(|rule| rule.conditional) {
             Support::Depends
@@ -249,12 +256,20 @@ impl<'p, 'a> Comparison<'p, 'a> {
         match self.prediction.outcomes() {
             [] | [Outcome::Admitted | Outcome::Skipped | Outcome::Error] => Support::Unknown,
             [Outcome::Issued] => match self.unchecked {
-                None | Some(Observation::Trust(..)) => Support::Yes,
+                None => Support::Yes,
+                Some(Observation::Trust(trust, _)) if !self.is_unreadable(trust) => Support::Yes,
                 Some(_) => Support::Unknown,
             },
             _ if self.may_be_issued => Support::Depends,
             _ => failure,
         }
+    }
+
+    fn is_unreadable(&self, trust: Trust) -> bool {
+        let Prediction::Result { report, .. } = self.prediction else {
+            return false;
+        };
+        report.cluster.bundles.get(&trust.bundle()) == Some(&BundleState::Unreadable)
     }
 
     fn facts(&self, support: Support, catalog: &Catalog) -> FitnessFacts {

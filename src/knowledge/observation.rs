@@ -49,14 +49,21 @@ impl Observation {
                 .is_tested()
                 .then_some(Self::Outcome(result.outcome)),
         );
-        // A lifetime that is cut to the CA's expiry says nothing of the signer.
-        let is_cut = result
-            .certificate
-            .as_ref()
-            .is_some_and(|facts| facts.cut_to_ca_expiry);
+        // A lifetime that is cut to the CA's expiry says nothing of the signer, unless it is longer
+        // than was asked for even so.
+        let is_cut = result.certificate.as_ref().is_some_and(|facts| {
+            facts.cut_to_ca_expiry && !facts.mismatches.contains(&Mismatch::LifetimeIgnored)
+        });
         let counts = |seen: &Self| !(is_cut && matches!(seen, Self::Lifetime(_)));
         observations.extend(Self::of_certificate(result).filter(counts));
         observations
+    }
+
+    /// Whether this is a lifetime that falls short of `expected` only because the CA ends first.
+    pub(crate) fn is_cut_short_of(&self, expected: &Self, result: &CaseResult) -> bool {
+        let is_cut = (result.certificate.as_ref()).is_some_and(|facts| facts.cut_to_ca_expiry);
+        is_cut
+            && matches!((self, expected), (Self::Lifetime(seen), Self::Lifetime(wanted)) if seen < wanted)
     }
 
     /// The observations of its certificate.

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::kubectl::Kubectl;
 use super::rbac::BOOTSTRAPPERS;
 use super::words::quoted;
 
@@ -17,13 +18,15 @@ pub(crate) struct Binding {
 
 impl Binding {
     /// The command that creates it.
-    pub(crate) fn command(&self) -> String {
+    pub(crate) fn command(&self, kubectl: &Kubectl) -> String {
         let name = format!(
             "kubelet-{}",
             self.role.rsplit(':').next().unwrap_or_default()
         );
         let (name, role, group) = (quoted(&name), quoted(&self.role), quoted(&self.group));
-        format!("kubectl create clusterrolebinding {name} --clusterrole={role} --group={group}")
+        kubectl.command(&format!(
+            "create clusterrolebinding {name} --clusterrole={role} --group={group}"
+        ))
     }
 }
 

@@ -18,6 +18,9 @@ pub(crate) struct CertificateFacts {
     pub(crate) mismatches: Vec<Mismatch>,
     /// Whether it chains to each bundle. Null: the bundle is absent or unreadable.
     pub(crate) chains_to: BTreeMap<Bundle, Option<bool>>,
+    /// Why the chain is invalid, even for a verifier that has the CA which signed it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) chain_fault: Option<ChainFault>,
     /// Whether a client that trusts the pods' bundle completed a TLS handshake with it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) handshake: Option<bool>,
@@ -89,6 +92,45 @@ pub(crate) enum Mismatch {
     Identity,
     /// A pod's certificate has neither a subject nor a SAN.
     Nameless,
+    /// A pod's certificate also names another account, a privileged group, or another namespace's Service.
+    IdentityForeign,
+}
+
+/// Why a verifier refuses a chain of certificates.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum ChainFault {
+    #[strum(to_string = "it is signed by none of the trusted CAs")]
+    UnknownAuthority,
+    #[strum(to_string = "a CA in its chain has expired")]
+    CaExpired,
+    #[strum(to_string = "a CA in its chain is not valid yet")]
+    CaNotYetValid,
+    #[strum(to_string = "an issuer in its chain is no CA, or may not sign certificates")]
+    NotACa,
+    #[strum(to_string = "its chain is longer than a CA in it allows")]
+    PathTooLong,
+    #[strum(to_string = "it has a name that a CA's name constraints forbid")]
+    NameConstraint,
+    #[strum(to_string = "its chain has a critical extension that verifiers do not know")]
+    CriticalExtension,
+    #[strum(to_string = "its chain has a SHA-1 signature")]
+    Sha1,
+    #[strum(to_string = "its chain is malformed")]
+    Malformed,
 }
 
 /// A set of authorities that something in the cluster trusts.

@@ -27,8 +27,10 @@ pub(crate) struct Snapshot {
     pub(crate) nodes: Option<Vec<Node>>,
     /// The name or address by which we reach the API server.
     pub(crate) host: Option<String>,
-    /// The addresses of the Service `kubernetes`.
-    pub(crate) service_addresses: Option<Vec<String>>,
+    /// The addresses of the Service `kubernetes`, and of its endpoints.
+    pub(crate) api_server_addresses: Option<Vec<String>>,
+    pub(crate) services: Option<Vec<Service>>,
+    pub(crate) front_proxy: Option<FrontProxy>,
     pub(crate) tokens: Option<Vec<Token>>,
     pub(crate) controller_rights: Option<ControllerRights>,
     /// Seconds since the controller manager renewed its Lease, if that has run out.
@@ -54,6 +56,12 @@ pub(crate) struct Existing {
     pub(crate) events: Vec<String>,
     /// Only for one that was asked about by name.
     pub(crate) issued: Option<Box<Issued>>,
+}
+
+impl Existing {
+    pub(crate) fn is_pending_with_sans(&self) -> bool {
+        self.outcome == Outcome::Pending && !self.request.sans.is_empty()
+    }
 }
 
 /// Why a PKCS#10 request was not understood whole. No ordinary tool writes most of these, and
@@ -160,6 +168,39 @@ pub(crate) struct Node {
     pub(crate) addresses: Vec<String>,
     /// It has the label of a control-plane node, which a kubelet cannot give itself.
     pub(crate) is_control_plane: bool,
+    /// Its labels or taints say that a virtual kubelet runs it.
+    pub(crate) is_virtual: bool,
+}
+
+pub(crate) struct Service {
+    pub(crate) namespace: String,
+    pub(crate) name: String,
+    pub(crate) cluster_addresses: Vec<String>,
+    /// Its external IPs and those of its load balancer. They may well be nodes' addresses.
+    pub(crate) external_addresses: Vec<String>,
+}
+
+impl Service {
+    pub(crate) fn is_the_api_servers(&self) -> bool {
+        (self.namespace.as_str(), self.name.as_str()) == ("default", "kubernetes")
+    }
+}
+
+/// Whose client certificates the API server takes for a front proxy's. Such a proxy says in HTTP
+/// headers who the user is, so it can be anyone.
+pub(crate) struct FrontProxy {
+    /// A client CA is also one of the requestheader CAs, or is signed by one.
+    pub(crate) shares_client_ca: bool,
+    /// If it is empty, every name is allowed.
+    pub(crate) allowed_names: Vec<String>,
+}
+
+impl FrontProxy {
+    /// Whether a client certificate of this name would pass for the proxy's.
+    pub(crate) fn accepts(&self, common_name: &str) -> bool {
+        let names = &self.allowed_names;
+        self.shares_client_ca && (names.is_empty() || names.iter().any(|name| name == common_name))
+    }
 }
 
 /// A bootstrap token that can authenticate, without its secret.

@@ -7,6 +7,7 @@ pub(crate) mod case;
 mod certificate;
 mod evidence;
 pub(crate) mod existing;
+mod kubectl;
 mod outcome;
 mod permission;
 mod profile;
@@ -22,15 +23,17 @@ pub(crate) mod words;
 pub(crate) use binding::{Binding, KubeletRight, is_bootstrap_group};
 pub(crate) use case::{Case, CaseRequest, Object, Procedure, is_control, is_id, is_name};
 pub(crate) use certificate::{
-    Bundle, BundleState, CertificateFacts, ControllerRights, Login, LoginFailure, Mismatch,
+    Bundle, BundleState, CertificateFacts, ChainFault, ControllerRights, Login, LoginFailure,
+    Mismatch,
 };
 pub(crate) use evidence::Evidence;
+pub(crate) use kubectl::Kubectl;
 pub use outcome::Outcome;
 pub(crate) use permission::Permission;
 pub(crate) use profile::{Lie, NODE, Profile, ProfileOptions};
 pub(crate) use properties::{Api, Approval, Defect, KeyType, RequestKind, Requester, SanKind};
 pub(crate) use redact::Redactor;
-pub(crate) use request::{DEFAULT_LIFETIME, Request, USAGES, is_documentation};
+pub(crate) use request::{ADMINISTRATORS, DEFAULT_LIFETIME, Request, USAGES, is_documentation};
 pub(crate) use signals::Signals;
 pub(crate) use version::Minor;
 

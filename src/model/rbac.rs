@@ -218,13 +218,18 @@ pub(crate) enum ReviewsMade {
 }
 
 /// One rule of a role. A rule for URLs alone has no resources.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct PolicyRule {
     pub(crate) verbs: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) api_groups: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) resources: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) resource_names: Vec<String>,
+    #[serde(rename = "nonResourceURLs", skip_serializing_if = "Vec::is_empty")]
+    pub(crate) urls: Vec<String>,
 }
 
 impl PolicyRule {
@@ -257,6 +262,27 @@ pub(crate) struct Role {
     /// The ClusterRoles that it aggregates, each with the labels to remove to take it out. There
     /// are none if no removal would do.
     pub(crate) aggregates: Vec<(String, Vec<String>)>,
+    /// Some other role aggregates it.
+    pub(crate) is_aggregated: bool,
+    pub(crate) manager: Option<Manager>,
+}
+
+/// Something that would undo a change to a role or a binding.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Manager {
+    /// It restores Kubernetes' default roles and bindings when it starts.
+    ApiServer,
+    /// Its name, as in `the Helm release minio/operator`.
+    Other(String),
+}
+
+impl fmt::Display for Manager {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ApiServer => f.write_str("the API server, whenever it starts"),
+            Self::Other(name) => f.write_str(name),
+        }
+    }
 }
 
 /// A ClusterRoleBinding if it has no namespace, or else a RoleBinding.
@@ -269,6 +295,7 @@ pub(crate) struct RoleBinding {
     pub(crate) role: String,
     /// As they are written.
     pub(crate) subjects: Vec<Subject>,
+    pub(crate) manager: Option<Manager>,
 }
 
 /// One subject of a binding whose role exists.
@@ -324,8 +351,8 @@ impl Rbac {
         self.roles.get(namespace)?.get(name)
     }
 
-    pub(crate) fn binding_count(&self) -> usize {
-        self.bindings.len()
+    pub(crate) fn bindings(&self) -> &[RoleBinding] {
+        &self.bindings
     }
 
     /// Everyone whom a binding names, in no order.

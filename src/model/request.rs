@@ -18,7 +18,8 @@ pub(crate) const DEFAULT_LIFETIME: i64 = 600;
 /// The start of an object's name, unless the case is about names.
 pub(super) const DEFAULT_PREFIX: &str = "csrprobe-";
 
-const ADMINISTRATORS: [&str; 2] = ["system:masters", "kubeadm:cluster-admins"];
+/// The groups whose members may do everything.
+pub(crate) const ADMINISTRATORS: [&str; 2] = ["system:masters", "kubeadm:cluster-admins"];
 
 /// The words that `spec.usages` may hold.
 pub(crate) const USAGES: [&str; 23] = [
@@ -200,13 +201,23 @@ impl Request {
     }
 
     /// What it is evidently for: `serving` or `client`. A DNS name or address decides before the
-    /// usages do, because people get the usages wrong more often than the names.
+    /// usages do, because people get the usages wrong more often than the names. For the same
+    /// reason, a request without one is a client's if its common name could be no host's.
     pub(crate) fn purpose(&self) -> Option<&'static str> {
         match self.host() {
             Some(_) => Some("serving"),
             None if self.has_usage("client auth") => Some("client"),
+            None if self.has_usage("server auth") && self.is_named_like_a_person() => {
+                Some("client")
+            }
             None => self.has_usage("server auth").then_some("serving"),
         }
+    }
+
+    fn is_named_like_a_person(&self) -> bool {
+        let name = &self.common_name;
+        let is_like_a_host = name.contains('.') && !name.contains(['@', ' ']);
+        self.signer() != signer::KUBELET_SERVING && !self.has_node_subject() && !is_like_a_host
     }
 
     /// Whether the subject is, or resembles, a node's.

@@ -1,15 +1,103 @@
-//! Whether a certificate chains to a bundle. Signatures decide, never names: two CAs are often
-//! both called `kubernetes`.
+//! Does this chain verify against these CAs at this time? The leaf's own dates, usages and names
+//! are judged elsewhere.
+//!
+//! The right answer is Go's, since that is what Kubernetes verifies with. It is reached in three steps:
+//!
+//! 1. Find the paths from the leaf to a CA. Signatures decide among CAs of one name, because two
+//!    are often both called `kubernetes`. Libraries try only the first.
+//! 2. Apply the rules of RFC 5280 to each path, with AWS-LC: basic constraints, path lengths, key
+//!    usages, name constraints and critical extensions.
+//! 3. Check what Go treats differently from AWS-LC: dates and SHA-1.
 
 use std::collections::BTreeMap;
 
+use x509_parser::oid_registry::{OID_PKCS1_SHA1WITHRSA, OID_SHA1_WITH_RSA};
 use x509_parser::prelude::{FromDer, X509Certificate};
 
-use super::signature;
-use crate::model::Bundle;
+use super::{path_rules, signature};
+use crate::model::{Bundle, ChainFault};
+
+const ECDSA_WITH_SHA1: &str = "1.2.840.10045.4.1";
 
 /// The DER certificates of each bundle that could be read.
 pub(crate) type Bundles = BTreeMap<Bundle, Vec<Vec<u8>>>;
+
+/// Verifies DER certificates, the leaf first, and returns the index of the root that vouches for them.
+pub(crate) fn verify(chain: &[Vec<u8>], roots: &[Vec<u8>], now: i64) -> Result<usize, ChainFault> {
+    let chain = parse_all(chain);
+    let (leaf, intermediates) = chain.split_first().ok_or(ChainFault::Malformed)?;
+    let mut first_fault = None;
+    for (index, root) in roots.iter().enumerate() {
+        let Ok((_, root)) = X509Certificate::from_der(root) else {
+            continue;
+        };
+        if let Some(path) = path_to(&root, leaf, intermediates) {
+            match check(&path, now) {
+                Ok(()) => return Ok(index),
+                Err(fault) => first_fault = first_fault.or(Some(fault)),
+            }
+        }
+    }
+    Err(first_fault.unwrap_or(ChainFault::UnknownAuthority))
+}
+
+/// Whether one of `authorities` has signed the chain, or is its leaf. The chain need not be valid.
+pub(crate) fn descends_from(chain: &[Vec<u8>], authorities: &[Vec<u8>]) -> bool {
+    let chain = parse_all(chain);
+    let leads_to = |root: &X509Certificate| {
+        (chain.split_first()).is_some_and(|(leaf, rest)| path_to(root, leaf, rest).is_some())
+    };
+    parse_all(authorities).iter().any(leads_to)
+}
+
+/// The certificates from `leaf` to `root`, each signed by the next.
+fn path_to<'a>(
+    root: &'a X509Certificate<'a>,
+    leaf: &'a X509Certificate<'a>,
+    intermediates: &'a [X509Certificate<'a>],
+) -> Option<Vec<&'a X509Certificate<'a>>> {
+    // Go trusts a leaf that is itself among the roots, as a self-signed server's often is.
+    if leaf.as_raw() == root.as_raw() {
+        return Some(vec![leaf]);
+    }
+    let mut unused: Vec<_> = intermediates.iter().collect();
+    let mut paths = vec![vec![leaf]];
+    while let Some(path) = paths.pop() {
+        let last = path[path.len() - 1];
+        if signed(root, last) {
+            return Some([&path[..], &[root]].concat());
+        }
+        let issuers = unused.extract_if(.., |issuer| signed(issuer, last));
+        paths.extend(issuers.map(|issuer| [&path[..], &[issuer]].concat()));
+    }
+    None
+}
+
+fn check(path: &[&X509Certificate], now: i64) -> Result<(), ChainFault> {
+    let authorities = &path[1..];
+    let has_expired =
+        |certificate: &&X509Certificate| certificate.validity().not_after.timestamp() < now;
+    let is_early =
+        |certificate: &&X509Certificate| certificate.validity().not_before.timestamp() > now;
+    if authorities.iter().any(has_expired) {
+        Err(ChainFault::CaExpired)
+    } else if authorities.iter().any(is_early) {
+        Err(ChainFault::CaNotYetValid)
+    } else if path[..path.len() - 1]
+        .iter()
+        .any(|signed| uses_sha1(signed))
+    {
+        Err(ChainFault::Sha1)
+    } else {
+        path_rules::check(path)
+    }
+}
+
+fn uses_sha1(certificate: &X509Certificate) -> bool {
+    let algorithm = &certificate.signature_algorithm.algorithm;
+    [OID_PKCS1_SHA1WITHRSA, OID_SHA1_WITH_RSA].contains(algorithm)
+        || algorithm.to_id_string() == ECDSA_WITH_SHA1
+}
 
 /// The certificates of a user's PEM file, if it has some and all can be read.
 pub(crate) fn read_bundle(text: &str) -> Result<Vec<Vec<u8>>, String> {
@@ -31,26 +119,6 @@ pub(super) fn parse_all(certificates: &[Vec<u8>]) -> Vec<X509Certificate<'_>> {
         .collect()
 }
 
-/// Whether signatures lead from `leaf`, through any of `intermediates`, to one of `roots`.
-pub(super) fn chains(
-    leaf: &X509Certificate,
-    intermediates: &[X509Certificate],
-    roots: &[X509Certificate],
-) -> bool {
-    let mut unused: Vec<_> = intermediates
-        .iter()
-        .filter(|intermediate| intermediate.is_ca())
-        .collect();
-    let mut reached = vec![leaf];
-    while let Some(certificate) = reached.pop() {
-        if roots.iter().any(|root| signed(root, certificate)) {
-            return true;
-        }
-        reached.extend(unused.extract_if(.., |issuer| signed(issuer, certificate)));
-    }
-    false
-}
-
 pub(super) fn signed(issuer: &X509Certificate, certificate: &X509Certificate) -> bool {
     let X509Certificate {
         tbs_certificate,
@@ -58,10 +126,11 @@ pub(super) fn signed(issuer: &X509Certificate, certificate: &X509Certificate) ->
         signature_value,
         ..
     } = certificate;
-    signature::verify(
-        issuer.public_key(),
-        signature_algorithm,
-        signature_value,
-        tbs_certificate.as_ref(),
-    ) == Some(true)
+    issuer.subject().as_raw() == certificate.issuer().as_raw()
+        && signature::verify(
+            issuer.public_key(),
+            signature_algorithm,
+            signature_value,
+            tbs_certificate.as_ref(),
+        ) == Some(true)
 }

@@ -6,12 +6,12 @@ use strum::VariantArray;
 use x509_parser::oid_registry::OID_X509_EXT_EXTENDED_KEY_USAGE;
 use x509_parser::prelude::{FromDer, X509Certificate};
 
-use super::chain::{Bundles, chains, parse_all, signed};
+use super::chain::{Bundles, parse_all, signed, verify};
 use super::marks::Marks;
-use super::names::{self, Names};
+use super::names::{self, Extra, Names};
 use super::request::UNKNOWN_EXTENSION;
 use crate::model::Mismatch::{self, *};
-use crate::model::{Bundle, CertificateFacts, Request, words};
+use crate::model::{Bundle, CertificateFacts, ChainFault, Request, words};
 
 const LARGEST: usize = 128 << 10;
 const LONGEST_CHAIN: usize = 16;
@@ -54,25 +54,19 @@ pub(crate) struct Issued {
     pub(crate) marks: Option<Marks>,
 }
 
-/// Examines the PEM in `status.certificate`. `request` has its `{run}` filled in. Bad data is a
-/// mismatch, never an error.
-pub(crate) fn examine(
-    pem: &[u8],
-    request: &Request,
-    public_key: &[u8],
-    bundles: &Bundles,
-) -> Issued {
-    examine_since(pem, request, public_key, bundles, i64::MIN)
+/// What a certificate is compared with.
+pub(crate) struct Asked<'a> {
+    /// It has its `{run}` filled in.
+    pub(crate) request: &'a Request,
+    pub(crate) public_key: &'a [u8],
+    /// What the request holds beside its common name, organizations and SANs. Ours hold nothing.
+    pub(crate) extras: &'a [Extra],
+    /// Seconds since the epoch, by the API server's clock.
+    pub(crate) now: i64,
 }
 
-/// The same, where a lifetime that goes on after `earliest` is counted from then at the earliest.
-pub(crate) fn examine_since(
-    pem: &[u8],
-    request: &Request,
-    public_key: &[u8],
-    bundles: &Bundles,
-    earliest: i64,
-) -> Issued {
+/// Examines the PEM in `status.certificate`. Bad data is a mismatch, never an error.
+pub(crate) fn examine(pem: &[u8], asked: &Asked, bundles: &Bundles) -> Issued {
     let of_clusters = Bundle::VARIANTS
         .iter()
         .filter(|bundle| **bundle != Bundle::Signer);
@@ -108,17 +102,15 @@ pub(crate) fn examine_since(
 
     let expires = leaf.validity().not_after.timestamp();
     let starts = leaf.validity().not_before.timestamp();
-    let lifetime = expires
-        - if earliest < expires {
-            starts.max(earliest)
-        } else {
-            starts
-        };
+    // A signer under test may date a certificate far back, and that adds nothing to its life.
+    let earliest = asked.now - CertificateFacts::BACKDATING / 2;
+    let lifetime = match asked.request.profile {
+        Some(_) if earliest < expires => expires - starts.max(earliest),
+        _ => expires - starts,
+    };
     facts.lifetime_seconds = Some(lifetime);
     facts.intermediates = chain.len() - 1;
-    (facts.mismatches, facts.details) = mismatches(&leaf, lifetime, request, public_key)
-        .into_iter()
-        .unzip();
+    (facts.mismatches, facts.details) = mismatches(&leaf, lifetime, asked).into_iter().unzip();
 
     let intermediates = parse_all(&chain[1..]);
     let ends_with = |issuers: &[X509Certificate]| {
@@ -128,12 +120,25 @@ pub(crate) fn examine_since(
     };
     facts.cut_to_ca_expiry = ends_with(&intermediates);
     for (bundle, roots) in bundles {
-        let roots = parse_all(roots);
-        facts
-            .chains_to
-            .insert(*bundle, Some(chains(&leaf, &intermediates, &roots)));
-        facts.cut_to_ca_expiry |= ends_with(&roots);
+        let fault = verify(&chain, roots, asked.now).err();
+        facts.chains_to.insert(*bundle, Some(fault.is_none()));
+        facts.chain_fault = facts.chain_fault.or(fault.filter(is_whatever_is_trusted));
+        facts.cut_to_ca_expiry |= ends_with(&parse_all(roots));
     }
+    // Where no CA is known, what came back can still be checked against its own last certificate.
+    let by_itself = || verify(&chain, &chain[chain.len() - 1..], asked.now).err();
+    if facts.chains_to.values().any(|chains| *chains == Some(true))
+        && !bundles.contains_key(&Bundle::Signer)
+    {
+        facts.chain_fault = None;
+    } else {
+        facts.chain_fault = facts
+            .chain_fault
+            .or_else(|| by_itself().filter(is_whatever_is_trusted));
+    }
+    facts
+        .details
+        .extend(facts.chain_fault.map(|fault| fault.to_string()));
     let usable = !facts.mismatches.contains(&PublicKey);
     Issued {
         facts,
@@ -143,19 +148,19 @@ pub(crate) fn examine_since(
     }
 }
 
-fn mismatches(
-    leaf: &X509Certificate,
-    lifetime: i64,
-    request: &Request,
-    public_key: &[u8],
-) -> Vec<(Mismatch, String)> {
+fn is_whatever_is_trusted(fault: &ChainFault) -> bool {
+    *fault != ChainFault::UnknownAuthority
+}
+
+fn mismatches(leaf: &X509Certificate, lifetime: i64, asked: &Asked) -> Vec<(Mismatch, String)> {
+    let (request, public_key) = (asked.request, asked.public_key);
     let mut found = Vec::new();
     if leaf.public_key().raw != public_key {
         found.push((PublicKey, "it is for another public key".to_owned()));
     }
     // A pod asks for no names or usages.
     if request.is_csr() {
-        found.extend(of_names(leaf, request));
+        found.extend(of_names(leaf, request, asked.extras));
         found.extend(of_usages(leaf, request));
     }
     let is_ours = |oid: &x509_parser::der_parser::Oid| {
@@ -194,14 +199,21 @@ fn mismatches(
     found
 }
 
-fn of_names(leaf: &X509Certificate, request: &Request) -> Vec<(Mismatch, String)> {
+fn of_names(
+    leaf: &X509Certificate,
+    request: &Request,
+    asked_extras: &[Extra],
+) -> Vec<(Mismatch, String)> {
     let mut found = Vec::new();
     let Names {
         common_name,
         mut organizations,
         sans,
+        mut extras,
         ..
     } = Names::of_certificate(leaf);
+    extras.retain(|extra| !asked_extras.contains(extra));
+    let other_sans = extras.iter().filter(|extra| **extra == Extra::San).count();
     let mut asked = request.organizations.clone();
     organizations.sort();
     asked.sort();
@@ -209,6 +221,14 @@ fn of_names(leaf: &X509Certificate, request: &Request) -> Vec<(Mismatch, String)
         let organizations = organizations.join("+");
         let detail = format!("its subject is CN={common_name}, O={organizations}");
         found.push((Subject, detail));
+    } else if extras.len() > other_sans {
+        found.push((
+            Subject,
+            format!(
+                "its subject is {}",
+                words::excerpt(&leaf.subject().to_string(), 200)
+            ),
+        ));
     } else if !names::can_go_decode(leaf) {
         let detail = "its subject has a value that Go cannot decode";
         found.push((Subject, detail.to_owned()));
@@ -229,7 +249,7 @@ fn of_names(leaf: &X509Certificate, request: &Request) -> Vec<(Mismatch, String)
                 .split_once(':')
                 .is_some_and(|(_, name)| name == request.common_name)
     };
-    let added = sans.difference(&asked).filter(|san| !is_copy(san)).count();
+    let added = sans.difference(&asked).filter(|san| !is_copy(san)).count() + other_sans;
     if added > 0 {
         let added = words::count(added, "SAN");
         found.push((SansAdded, format!("it has {added} that nobody asked for")));

@@ -8,7 +8,8 @@ pub(crate) struct Marks {
     /// Its issuer and serial number.
     pub(crate) serial: [Vec<u8>; 2],
     pub(crate) subject: String,
-    common_name: String,
+    pub(crate) common_name: String,
+    pub(crate) organizations: Vec<String>,
     /// Sorted.
     pub(crate) sans: Vec<String>,
 }
@@ -21,6 +22,7 @@ impl Marks {
             serial: [leaf.issuer().as_raw(), leaf.raw_serial()].map(<[u8]>::to_vec),
             subject: leaf.subject().to_string(),
             common_name: names.common_name,
+            organizations: names.organizations,
             sans: names.sans,
         }
     }
@@ -33,12 +35,12 @@ impl Marks {
         self.common_name == name || self.sans.iter().any(is_it)
     }
 
-    /// Whether a peer would take both for the same: by their URIs, or else by all their names.
+    /// Whether a peer would take both for the same: by a URI, or else by all their names.
     pub(crate) fn shares_identity(&self, other: &Self) -> bool {
         if self.uris().is_empty() {
             (&self.subject, &self.sans) == (&other.subject, &other.sans)
         } else {
-            self.uris() == other.uris()
+            self.uris().iter().any(|uri| other.sans.contains(uri))
         }
     }
 

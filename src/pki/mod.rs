@@ -10,6 +10,7 @@ mod issued;
 mod keys;
 mod marks;
 mod names;
+mod path_rules;
 mod pkcs10;
 mod presented;
 mod proof;
@@ -18,8 +19,8 @@ mod signature;
 pub(crate) mod trust_bundle;
 mod weak;
 
-pub(crate) use chain::{Bundles, read_bundle};
-pub(crate) use compare::{examine, examine_since};
+pub(crate) use chain::{Bundles, descends_from, read_bundle};
+pub(crate) use compare::{Asked, examine};
 pub(crate) use encoding::{certificates_in, decode_base64, first_pem_block};
 pub(crate) use flaws::Flaw;
 pub(crate) use handshake::handshake;

@@ -30,8 +30,21 @@ pub(super) struct Names {
     pub(super) organizations: Vec<String>,
     /// Each with its kind, as in `dns:example.com`.
     pub(super) sans: Vec<String>,
+    /// What it holds beside the fields above, such as an OU.
+    pub(super) extras: Vec<Extra>,
     /// Why the fields above may not be the whole story, in the order in which it was found.
     pub(super) ambiguities: Vec<Ambiguity>,
+}
+
+/// A part of a subject, or a SAN, that Kubernetes ignores and another verifier may believe.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Extra {
+    /// An attribute of the subject, by the contents of its object identifier.
+    Attribute(Vec<u8>),
+    /// A common name before the last one.
+    CommonName,
+    /// A SAN of another kind, such as a Windows user's principal name.
+    San,
 }
 
 impl Names {
@@ -71,12 +84,14 @@ impl Names {
                     Some((COMMON_NAME, name)) => {
                         if has_common_name {
                             self.note(Ambiguity::SeveralCommonNames);
+                            self.extras.push(Extra::CommonName);
                         }
                         has_common_name = true;
                         self.common_name = name;
                     }
                     Some((ORGANIZATION, name)) => self.organizations.push(name),
-                    _ => {}
+                    Some((oid, _)) => self.extras.push(Extra::Attribute(oid.to_vec())),
+                    None => {}
                 }
             }
         }
@@ -167,6 +182,7 @@ impl Names {
             // Go leaves these out, such as a Windows user's name. Another signer may copy them.
             _ => {
                 self.note(Ambiguity::UnreadableSan);
+                self.extras.push(Extra::San);
                 return None;
             }
         };

@@ -10,7 +10,7 @@ use x509_parser::public_key::PublicKey;
 
 use super::encoding::{self, Element, tag};
 use super::flaws::{self, Flaw};
-use super::names::Names;
+use super::names::{Extra, Names};
 use super::signature;
 use crate::model::existing::Ambiguity;
 use crate::model::{Defect, KeyType, Request};
@@ -40,6 +40,7 @@ pub(crate) struct Pkcs10 {
     pub(crate) ambiguity: Option<Ambiguity>,
     /// This and the next two are DER, for a signer to copy.
     pub(crate) public_key: Vec<u8>,
+    pub(crate) extras: Vec<Extra>,
     pub(super) subject: Vec<u8>,
     pub(super) san_extension: Option<Vec<u8>>,
 }
@@ -142,6 +143,7 @@ impl Pkcs10 {
             common_name: names.common_name,
             organizations: names.organizations,
             sans: names.sans,
+            extras: names.extras,
             ambiguity: names.ambiguities.first().copied(),
             ..read
         })

@@ -50,13 +50,13 @@ fn leaf(key: &KeyPair, ca: &Ca, change: impl Fn(&mut CertificateParams)) -> Stri
 
 fn facts(pem: &str, key: &KeyPair, trusted: &Ca) -> CertificateFacts {
     let bundles = [(Bundle::KubeRootCa, vec![trusted.der().to_vec()])].into();
-    examine(
-        pem.as_bytes(),
-        &serving(),
-        &key.subject_public_key_info(),
-        &bundles,
-    )
-    .facts
+    let asked = Asked {
+        request: &serving(),
+        public_key: &key.subject_public_key_info(),
+        extras: &[],
+        now: jiff::Timestamp::now().as_second(),
+    };
+    examine(pem.as_bytes(), &asked, &bundles).facts
 }
 
 #[test]
@@ -206,6 +206,17 @@ fn chains_follow_signatures_and_never_names() {
         facts(&leaf(&key, &root, |_| ()), &key, &root).chains_to(Bundle::ClientCa),
         None
     );
+}
+
+#[test]
+fn an_expired_root_vouches_for_nothing() {
+    let (key, mut params) = (KeyPair::generate().unwrap(), CertificateParams::default());
+    params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+    params.not_after = time::OffsetDateTime::now_utc() - time::Duration::days(1);
+    let root = Ca::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+    let facts = facts(&leaf(&key, &root, |_| ()), &key, &root);
+    assert_eq!(facts.chains_to(Bundle::KubeRootCa), Some(false));
+    assert_eq!(facts.chain_fault, Some(crate::model::ChainFault::CaExpired));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::chain::parse_all;
+use super::chain::{parse_all, verify};
 use crate::model::Defect;
 
 /// What an API server would object to.
@@ -39,10 +39,7 @@ pub(crate) fn expires(anchors: &[Vec<u8>]) -> Option<i64> {
         .max()
 }
 
-/// Whether a PEM chain, the leaf first, leads to one of `anchors`.
-pub(crate) fn vouches_for(anchors: &[Vec<u8>], chain: &[u8]) -> bool {
-    let chain = super::certificates_in(chain);
-    let chain = parse_all(&chain);
-    (chain.split_first())
-        .is_some_and(|(leaf, rest)| super::chain::chains(leaf, rest, &parse_all(anchors)))
+/// Whether a PEM chain, the leaf first, verifies against `anchors` at that time.
+pub(crate) fn vouches_for(anchors: &[Vec<u8>], chain: &[u8], now: i64) -> bool {
+    verify(&super::certificates_in(chain), anchors, now).is_ok()
 }

@@ -12,7 +12,7 @@ use crate::causes::topics::explain::RequestState;
 use crate::explain::{Details, Explanation, Requested, Requests, approve_command};
 use crate::model::existing::Issued;
 use crate::model::words::{count, one_line, shorten, span, tally};
-use crate::model::{Bundle, Evidence, RequestKind};
+use crate::model::{Bundle, Evidence, Kubectl, RequestKind};
 
 const MAX_FINDINGS: usize = 30;
 const MAX_NAMES: usize = 3;
@@ -26,6 +26,7 @@ type Fields = Vec<(&'static str, String)>;
 /// What was found in one cluster.
 pub(crate) struct Explained {
     pub(crate) target: String,
+    pub(crate) kubectl: Kubectl,
     pub(crate) version: String,
     pub(crate) distribution: String,
     pub(crate) evidence: Evidence,
@@ -111,7 +112,7 @@ fn cluster_text(explained: &Explained) -> Screen {
         page.line("");
         match requests.kind {
             RequestKind::ClusterTrustBundle => bundle_text(page, finding),
-            _ => requests_text(page, finding, requests),
+            _ => requests_text(page, finding, requests, &explained.kubectl),
         }
     });
     let absences: Vec<_> = explanation.absences().collect();
@@ -161,7 +162,12 @@ fn bundle_text(page: &mut Page, finding: &Finding<Details>) {
     page.finding(finding, &layout);
 }
 
-fn requests_text(page: &mut Page, finding: &Finding<Details>, requests: &Requests) {
+fn requests_text(
+    page: &mut Page,
+    finding: &Finding<Details>,
+    requests: &Requests,
+    kubectl: &Kubectl,
+) {
     let names = finding.subject.names();
     let approve_all = requests
         .approval
@@ -243,7 +249,7 @@ fn requests_text(page: &mut Page, finding: &Finding<Details>, requests: &Request
         subject: finding.subject.clone(),
         commands: other_commands
             .cloned()
-            .chain([approve_command(to_approve)])
+            .chain([approve_command(to_approve, kubectl)])
             .collect(),
         details: (),
     };

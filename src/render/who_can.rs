@@ -1,5 +1,7 @@
 //! The findings of `who-can`, as text and as JSON.
 
+use std::collections::HashSet;
+
 use indexmap::IndexSet;
 use serde::{Serialize, Serializer};
 
@@ -21,11 +23,11 @@ const OTHER_PATHS: [(Classification, &str); 4] = [
     (Classification::Accepted, "Accepted by the baseline:"),
     (
         Classification::Stock,
-        "Expected, for Kubernetes' own controllers, bootstrap tokens and nodes:",
+        "Expected, since Kubernetes or this distribution comes with them:",
     ),
     (
         Classification::Refused,
-        "Allowed by RBAC, and refused by an access review:",
+        "Allowed by RBAC, and refused by an access review or by admission:",
     ),
     (
         Classification::Incomplete,
@@ -37,6 +39,7 @@ const OTHER_PATHS: [(Classification, &str); 4] = [
 pub(crate) struct ClusterPaths {
     pub(crate) target: String,
     pub(crate) version: String,
+    pub(crate) distribution: String,
     pub(crate) evidence: Evidence,
     pub(crate) report: PathReport,
 }
@@ -55,6 +58,7 @@ impl Serialize for ClusterPaths {
         struct ClusterJson<'a> {
             target: &'a str,
             version: &'a str,
+            distribution: &'a str,
             evidence: Evidence,
             complete: bool,
             checked: Checked,
@@ -83,6 +87,7 @@ impl Serialize for ClusterPaths {
         ClusterJson {
             target: &self.target,
             version: &self.version,
+            distribution: &self.distribution,
             evidence: self.evidence,
             complete: report.is_complete,
             checked: assessment.checked,
@@ -119,8 +124,9 @@ fn cluster_text(cluster: &ClusterPaths) -> Screen {
             cluster.target, cluster.version
         ),
     );
+    let mut printed = HashSet::new();
     page.some(&unexpected, MAX_FINDINGS, |page, paths| {
-        in_full(page, paths)
+        in_full(page, paths, &mut printed)
     });
 
     for (classification, heading) in OTHER_PATHS {
@@ -154,7 +160,9 @@ fn grouped(report: &PathReport, wanted: Classification) -> Vec<&[Finding<PathDet
         .collect()
 }
 
-fn in_full(page: &mut Page, paths: &[Finding<PathDetails>]) {
+/// `printed` holds the commands so far. One command may close several of a subject's paths, and
+/// would fail if it were run twice.
+fn in_full(page: &mut Page, paths: &[Finding<PathDetails>], printed: &mut HashSet<String>) {
     let mut fields = Vec::new();
     for path in paths {
         fields.push((
@@ -190,11 +198,16 @@ fn in_full(page: &mut Page, paths: &[Finding<PathDetails>]) {
         fields,
         ..Layout::default()
     };
-    let fixes: IndexSet<_> = paths
-        .iter()
-        .filter_map(|path| path.cause.fix.as_deref())
+    // The paths' fixes share most of their sentences.
+    let fixes = paths.iter().filter_map(|path| path.cause.fix.as_deref());
+    let fixes: IndexSet<_> = fixes
+        .flat_map(|fix| fix.split_inclusive(". "))
+        .map(str::trim)
         .collect();
     let commands: IndexSet<_> = paths.iter().flat_map(|path| &path.commands).collect();
+    let (commands, repeated): (Vec<_>, Vec<_>) = commands
+        .into_iter()
+        .partition(|command| printed.insert((*command).clone()));
     let together = Finding {
         cause: Cause {
             fix: Some(Vec::from_iter(fixes).join(" ")),
@@ -207,6 +220,9 @@ fn in_full(page: &mut Page, paths: &[Finding<PathDetails>]) {
     };
     page.line("");
     page.finding(&together, &layout);
+    if !repeated.is_empty() {
+        page.field("", "A command above closes this path too.");
+    }
 }
 
 fn in_brief(page: &mut Page, paths: &[Finding<PathDetails>]) {

@@ -147,6 +147,10 @@ pub(crate) struct ClusterFacts {
     /// kubelet's request stayed pending, and only if the run may ask.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) controller_manager: Option<ControllerRights>,
+    /// Seconds since kube-controller-manager renewed its Lease, if that had run out. The Lease is
+    /// read when its rights are reviewed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) controller_manager_down_seconds: Option<i64>,
 }
 
 /// A count of real nodes' requests to one signer.

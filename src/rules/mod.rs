@@ -5,6 +5,7 @@ mod distribution;
 mod expect;
 mod pattern;
 mod rule;
+mod stock_path;
 mod values;
 mod when;
 
@@ -12,6 +13,7 @@ pub(crate) use distribution::{Distribution, config_maps, detect};
 pub(crate) use expect::{Expect, Lifetime, Trust};
 pub(crate) use pattern::{any_matches, matches};
 pub(crate) use rule::{Field, Grade, MatchingRules, NEWEST, OLDEST, Rule, Scope};
+pub(crate) use stock_path::StockPath;
 pub(crate) use values::{Range, Seconds, WordOr};
 pub(crate) use when::When;
 

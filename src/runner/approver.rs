@@ -13,7 +13,7 @@ use super::stall::{APPROVER, Stall};
 use crate::cluster::ApiError;
 use crate::cluster::request::State;
 use crate::cluster::scaffold::{self, NODES};
-use crate::model::{Case, Lie, Outcome, RUN};
+use crate::model::{Case, Lie, Outcome, Profile, RUN, signer};
 use crate::plan::node_groups;
 use crate::report::CaseResult;
 
@@ -31,12 +31,20 @@ pub(super) fn needs_claim(case: &Case) -> bool {
     case.procedure().lie == Some(Lie::NodeStatus)
 }
 
+/// Whether it asks for a serving certificate without a DNS SAN, on which some approvers crash.
+pub(super) fn may_crash_approver(case: &Case) -> bool {
+    case.procedure().profile == Some(Profile::Approver)
+        && case.object().signer() == signer::KUBELET_SERVING
+        && !case.request.sans.iter().any(|san| san.starts_with("dns:"))
+}
+
 /// Has the second node write the first one's address into its own status.
 pub(super) async fn claim_neighbours_address(run: &Run) -> Result<(), ApiError> {
     let [first, second] = NODES;
     let client = run.sender.as_node(second.name, node_groups())?;
     let name = second.name.replace(RUN, &run.sender.run_id);
-    scaffold::claim(&client, &name, first.address).await?;
+    let address = run.sender.addresses().of(first.address);
+    scaffold::claim(&client, &name, &address).await?;
     await_caches(run.waiter.stall_after).await;
     Ok(())
 }

@@ -21,6 +21,8 @@ const APPROVER_DEADLINE: Duration = Duration::from_secs(5);
 pub(super) struct Examined {
     pub(super) approver_answered: Option<bool>,
     pub(super) rights: Option<ControllerRights>,
+    /// Seconds since it renewed its Lease, if that has run out.
+    pub(super) lease_lapsed: Option<i64>,
 }
 
 /// Asks only if none of upstream's signers answered, or a kubelet's request was left pending.
@@ -48,10 +50,13 @@ pub(super) async fn examine(run: &Run, results: &[CaseResult]) -> Examined {
     let is_credible = |rights: &ControllerRights| {
         rights.may_approve || rights.service_account || approver_answered != Some(true)
     };
-    let rights = access::controller_manager(&run.sender.client.optional()).await;
+    let client = run.sender.client.optional();
+    let rights = access::controller_manager(&client).await;
+    let lease = access::lease_lapsed(&client, client.now().as_second()).await;
     Examined {
         approver_answered,
         rights: rights.ok().filter(is_credible),
+        lease_lapsed: lease.ok().flatten(),
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::time::sleep;
 
+use super::identity;
 use super::sender::{Sender, SentRequest};
 use crate::cluster::Client;
 use crate::cluster::connection::Identity;
@@ -67,13 +68,13 @@ impl Inspector {
         let (logs_in, serves) = (self.logs_in(&result.request), result.request.serves());
         let request = result.request.for_run(&self.run_id);
         let (pem, public_key) = (&sent.stored.status.certificate, &sent.built.public_key);
-        let issued = match request.profile {
-            None => pki::examine(pem, &request, public_key, &self.bundles),
-            Some(_) => {
-                let earliest = self.client.now().as_second() - CertificateFacts::BACKDATING / 2;
-                pki::examine_since(pem, &request, public_key, &self.bundles, earliest)
-            }
+        let asked = pki::Asked {
+            request: &request,
+            public_key,
+            extras: &[],
+            now: self.client.now().as_second(),
         };
+        let issued = pki::examine(pem, &asked, &self.bundles);
         if let Some(marks) = issued.marks.filter(|_| request.profile.is_some()) {
             let mut by_case = self.marks.lock().unwrap_or_else(PoisonError::into_inner);
             by_case.insert(result.id.clone(), marks);
@@ -172,7 +173,13 @@ impl Inspector {
             let pod = sender.pod(account.as_deref());
             let identity = pod.zip(template).map(|(pod, template)| pod.fill(template));
             let certificate = Compared { marks, account };
+            let all_pods = sender.pods.get().into_iter().flat_map(BTreeMap::values);
+            let foreign = pod.and_then(|pod| identity::foreign_name(marks, pod, all_pods));
             if let Some(facts) = &mut result.certificate {
+                if let Some(name) = foreign {
+                    facts.mismatches.push(Mismatch::IdentityForeign);
+                    facts.details.push(format!("it also names {name}"));
+                }
                 for (mismatch, detail) in certificate.faults(&earlier, identity.as_deref()) {
                     facts.mismatches.push(mismatch);
                     facts.details.push(detail);

@@ -20,6 +20,7 @@
 mod approver;
 mod controller_manager;
 mod created;
+mod identity;
 mod inspect;
 mod kubelet;
 mod options;

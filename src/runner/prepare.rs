@@ -121,6 +121,7 @@ pub(crate) async fn prepare<'a>(
             node_requests: existing.node_requests,
             token_bootstrap: !policy.bootstrap_groups.is_empty(),
             controller_manager: None,
+            controller_manager_down_seconds: None,
         },
         run: RunFacts {
             started: format!("{started:.0}"),

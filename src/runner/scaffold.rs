@@ -8,9 +8,9 @@ use tokio::time::sleep;
 
 use super::run::Run;
 use super::sender::Sender;
-use crate::cluster::ApiError;
 use crate::cluster::request::{Pod, Reference};
-use crate::cluster::scaffold::{self, Draft, NODES};
+use crate::cluster::scaffold::{self, Addresses, Draft, NODES};
+use crate::cluster::{ApiError, object};
 use crate::model::{Case, Object, Profile};
 use crate::plan::Allow;
 
@@ -24,6 +24,12 @@ pub(super) enum SetUpError {
     NoSuchNode,
     #[error("cannot create {name}: {source}")]
     Create { name: String, source: ApiError },
+    #[error("cannot list the Nodes of other runs: {0}")]
+    List(#[from] ApiError),
+    #[error(
+        "other runs' Nodes have all the addresses; if those runs have ended, run `csrprobe cleanup`"
+    )]
+    NoAddress,
 }
 
 /// Creates what the `stored` cases need.
@@ -45,9 +51,9 @@ pub(super) async fn set_up(run: &Run, stored: &[&Case]) -> Result<(), SetUpError
             };
         }
         (Profile::Approver, None) => {
-            for node in NODES {
-                create(sender, Draft::node(node, &sender.run_id)).await?;
-            }
+            create_first_node(sender).await?;
+            let neighbour = Draft::node(NODES[1], sender.addresses(), &sender.run_id);
+            create(sender, neighbour).await?;
         }
         (Profile::Pods, _) => {
             let signer = profile.signer.as_deref().unwrap_or_default();
@@ -67,7 +73,7 @@ pub(super) async fn await_caches(stall_after: Duration) {
 async fn create_pods(run: &Run, signer: &str, stored: &[&Case]) -> Result<(), SetUpError> {
     let (sender, run_id) = (&run.sender, &run.sender.run_id);
     let node = if run.policy.allows(Allow::Nodes) {
-        create(sender, Draft::node(NODES[0], run_id)).await?
+        create_first_node(sender).await?
     } else {
         Pod::invented(run_id).node
     };
@@ -95,15 +101,53 @@ async fn create_pods(run: &Run, signer: &str, stored: &[&Case]) -> Result<(), Se
     Ok(())
 }
 
+/// Creates the first Node at an address that no other run has, and so takes that set of addresses.
+///
+/// Two runs may pick the same one at the same moment. Each looks again after its create, so at
+/// least one of them sees the other, gives way, and picks another at random.
+async fn create_first_node(sender: &Sender) -> Result<Reference, SetUpError> {
+    let (client, run) = (&sender.client, &sender.run_id);
+    let mut in_use = scaffold::addresses_in_use(client, run).await?;
+    for attempt in 0..Addresses::all().count() {
+        let is_free =
+            |set: &Addresses, in_use: &[String]| !in_use.contains(&set.of(NODES[0].address));
+        let free: Vec<_> = Addresses::all()
+            .filter(|set| is_free(set, &in_use))
+            .collect();
+        let chosen = if attempt == 0 {
+            free.first()
+        } else {
+            fastrand::choice(&free)
+        };
+        let addresses = *chosen.ok_or(SetUpError::NoAddress)?;
+        let node = create_object(sender, Draft::node(NODES[0], addresses, run)).await?;
+        in_use = scaffold::addresses_in_use(client, run).await?;
+        if is_free(&addresses, &in_use) {
+            sender.addresses.get_or_init(|| addresses);
+            return Ok(reference_to(&node));
+        }
+        if node.delete(client).await.is_err() {
+            break;
+        }
+    }
+    Err(SetUpError::NoAddress)
+}
+
 async fn create(sender: &Sender, draft: Draft) -> Result<Reference, SetUpError> {
+    Ok(reference_to(&create_object(sender, draft).await?))
+}
+
+async fn create_object(sender: &Sender, draft: Draft) -> Result<object::Object, SetUpError> {
     let (planned, client) = (draft.planned.reference(), sender.client.clone());
     let name = planned.name().to_owned();
     let call = async move { draft.create(&client).await };
-    match sender.create_object(&planned, call).await {
-        Ok(object) => {
-            let uid = object.uid().unwrap_or_default().to_owned();
-            Ok(Reference { name, uid })
-        }
-        Err(source) => Err(SetUpError::Create { name, source }),
+    let created = sender.create_object(&planned, call).await;
+    created.map_err(|source| SetUpError::Create { name, source })
+}
+
+fn reference_to(object: &object::Object) -> Reference {
+    Reference {
+        name: object.name().to_owned(),
+        uid: object.uid().unwrap_or_default().to_owned(),
     }
 }

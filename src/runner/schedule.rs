@@ -87,6 +87,12 @@ impl Prepared<'_> {
         self.run.policy.scaffold(self.run.sender.profile.name())
     }
 
+    /// Whether it will send a request on which some approvers crash.
+    pub(crate) fn may_crash_approver(&self) -> bool {
+        let is_stored = |case| self.run.policy.mode(case) == Mode::Store;
+        (self.to_run.iter()).any(|case| is_stored(case) && approver::may_crash_approver(case))
+    }
+
     pub(crate) fn counts(&self) -> RequestCounts {
         let mut counts = RequestCounts::default();
         for case in &self.to_run {
@@ -129,6 +135,7 @@ impl Prepared<'_> {
                 let found = controller_manager::examine(&run, &report.results[not_run..]).await;
                 report.run.approver_answered = found.approver_answered;
                 report.cluster.controller_manager = found.rights;
+                report.cluster.controller_manager_down_seconds = found.lease_lapsed;
             }
             Ok::<_, ApiError>(())
         };
@@ -209,30 +216,29 @@ async fn run_cases(
 
 /// The schedule for an approver: one batch after another, the honest requests first.
 async fn run_in_batches(run: &Run, cases: &[&Case], mut each: impl FnMut(CaseResult)) {
-    let (mut before_claim, mut after_claim) = (Vec::new(), Vec::new());
+    let (mut first, mut after_claim, mut risky) = (Vec::new(), Vec::new(), Vec::new());
     for &case in cases {
         match run.policy.mode(case) {
             Mode::Review(why) => each(CaseResult::new(case, Outcome::Skipped, why)),
             _ if approver::needs_claim(case) => after_claim.push(case),
-            _ => before_claim.push(case),
+            _ if approver::may_crash_approver(case) => risky.push(case),
+            _ => first.push(case),
         }
     }
-    before_claim.sort_by_key(|case| case.procedure().lie.is_some());
-    for batch in before_claim.chunks(APPROVER_BATCH) {
+    first.sort_by_key(|case| case.procedure().lie.is_some());
+    for batch in first.chunks(APPROVER_BATCH) {
         approver::run_batch(run, batch, &mut each).await;
     }
 
-    // The claim changes what is true of the nodes, so it comes last.
-    if after_claim.is_empty() {
-        return;
-    }
-    if let Err(error) = approver::claim_neighbours_address(run).await {
-        for case in after_claim {
+    // The claim changes what is true of the nodes, and a crash would spoil every case after it.
+    if !after_claim.is_empty()
+        && let Err(error) = approver::claim_neighbours_address(run).await
+    {
+        for case in after_claim.drain(..) {
             each(approver::without_claim(case, &error));
         }
-        return;
     }
-    for batch in after_claim.chunks(APPROVER_BATCH) {
+    for batch in [after_claim, risky].concat().chunks(APPROVER_BATCH) {
         approver::run_batch(run, batch, &mut each).await;
     }
 }
@@ -325,7 +331,7 @@ async fn clean_up(run: &Run, silences: &Silences, report: &mut Report) {
     let client = sender.client.with_patience(CLEANUP_PATIENCE);
     let remaining = sender.created.delete_all(&client, &sender.run_id).await;
     report.run.left_behind = remaining.count;
-    report.run.finalizers = remaining.finalizers.into_iter().collect();
+    report.run.finalizers = remaining.finalizers().into_iter().cloned().collect();
     if report.run.complete {
         attach_events(&client.optional(), silences, &mut report.results).await;
     }

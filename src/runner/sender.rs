@@ -16,7 +16,7 @@ use super::stall::{Stall, Trouble};
 use crate::cluster::connection::Identity;
 use crate::cluster::object::Object;
 use crate::cluster::request::{ManifestError, Pod, Sending, State, Stored};
-use crate::cluster::scaffold::NODES;
+use crate::cluster::scaffold::{Addresses, NODES};
 use crate::cluster::watch::WatchEvent;
 use crate::cluster::{ApiError, Client, kinds};
 use crate::model::{Approval, Case, KeyType, Minor, NODE, Profile, RUN, Requester};
@@ -36,6 +36,8 @@ pub(super) struct Sender {
     pub(super) profile: ProfileInputs,
     /// The pods that the run made, by the service account that cases name.
     pub(super) pods: OnceLock<BTreeMap<String, Pod>>,
+    /// The addresses that the run has taken for its Nodes.
+    pub(super) addresses: OnceLock<Addresses>,
     pub(super) created: Arc<CreatedObjects>,
     pub(super) tasks: Tasks,
     server_version: Minor,
@@ -105,6 +107,7 @@ impl Sender {
             client,
             profile: options.profile.clone(),
             pods: OnceLock::new(),
+            addresses: OnceLock::new(),
             created: Arc::default(),
             tasks: Tasks::default(),
             server_version,
@@ -194,6 +197,7 @@ impl Sender {
             name: self.created.new_name(prefix, &self.run_id, digits),
             run: self.run_id.clone(),
             node: self.profile.node.clone(),
+            addresses: self.addresses(),
             keys: self.keys.clone(),
             keep_key,
             minor: self.server_version,
@@ -206,6 +210,10 @@ impl Sender {
         } else {
             Ok(kinds::build(case, &sending)?)
         }
+    }
+
+    pub(super) fn addresses(&self) -> Addresses {
+        self.addresses.get().copied().unwrap_or_default()
     }
 
     /// The pod that the run made for a case's service account.

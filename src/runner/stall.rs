@@ -249,8 +249,6 @@ impl StallDetector {
         let quiet_period = if with_honest && !self.has_answered(APPROVER) {
             // One approver is known to look only every ten seconds, which is the default deadline.
             self.stall_after * 3 / 2
-        } else if self.is_prompt(APPROVER) {
-            self.stall_after / 2
         } else {
             self.stall_after
         };

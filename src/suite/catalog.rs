@@ -12,7 +12,7 @@ use super::purpose::Purpose;
 use crate::causes::{CauseFile, Causes};
 use crate::input;
 use crate::model::{CaseRequest, words};
-use crate::rules::{Distribution, Rule};
+use crate::rules::{Distribution, Rule, StockPath};
 
 const LARGEST_FILE: u64 = 1 << 20;
 const LARGEST_TOTAL: usize = 4 << 20;
@@ -32,6 +32,7 @@ pub(crate) struct Catalog {
     /// Purposes, then workloads.
     pub(crate) purposes: Vec<Purpose>,
     pub(crate) distributions: Vec<Distribution>,
+    pub(crate) stock_paths: Vec<StockPath>,
 }
 
 impl Catalog {
@@ -83,6 +84,10 @@ impl Catalog {
         Ok(Self {
             distributions: in_order.iter().filter_map(distribution).collect(),
             causes: causes_of(&in_order, team_files.len())?,
+            stock_paths: files
+                .iter()
+                .flat_map(|file| file.content.stock_path.clone())
+                .collect(),
             candidates: OnceLock::new(),
             built_in_files: count,
             files,

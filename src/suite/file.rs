@@ -13,7 +13,7 @@ use crate::model::{
     Api, Approval, Defect, KeyType, Lie, NODE, Profile, RUN, RequestKind, Requester, SanKind,
     is_name, words,
 };
-use crate::rules::{Distribution, Expect, Rule, WordOr};
+use crate::rules::{Distribution, Expect, Rule, StockPath, WordOr};
 
 const FORMAT: u32 = 1;
 const LONGEST_LIST: usize = 200;
@@ -45,6 +45,7 @@ pub(super) struct Content {
     purpose: Vec<Purpose>,
     workload: Vec<Purpose>,
     pub(super) distribution: Option<Distribution>,
+    pub(super) stock_path: Vec<StockPath>,
     /// Files written for 0.1.0 may declare facts with these two keys. Facts now come from Rust.
     #[serde(rename = "facts")]
     _facts: Option<serde::de::IgnoredAny>,

@@ -3,51 +3,76 @@
 use std::collections::{HashMap, HashSet};
 
 use super::baseline::Accepted;
+use super::closing::{self, OpenPath};
 use super::commands;
 use super::finding::{Administrator, Classification, PathDetails, PathReport, Step};
-use super::search::{Candidate, Requirement, Search};
+use super::search::{Candidate, EVERY_SIGNER, Requirement, Search};
 use crate::access::{Access, Holding, Right};
 use crate::assessment::{self, Assessment, Checked, Finding, NotChecked};
 use crate::causes::topics::who_can::{
     HIDDEN_PATH, HiddenPath, HiddenPathFacts, PATH, PathFacts, PathKind,
 };
-use crate::causes::{Cause, Causes, Facts, Version};
-use crate::model::rbac::{AUTHENTICATED, BOOTSTRAPPERS, Kind, Rbac, ReviewsMade, Subject};
+use crate::causes::{Cause, Facts, Version};
+use crate::knowledge::prediction::distribution_named;
+use crate::model::rbac::{AUTHENTICATED, Kind, ReviewsMade, Subject};
 use crate::model::words::{one_line, shorten};
+use crate::model::{Kubectl, signer};
+use crate::suite::Catalog;
 
 /// The most subjects that are named as holding the rest of a split path.
 const MAX_PARTNERS: usize = 5;
 /// The most bindings of one subject that a step lists, other than those which close the path.
 const MAX_BINDINGS: usize = 10;
 
-/// `other_authorizer` holds the words of an authorizer that cannot list its rules, if there is one.
+/// What is known of a cluster beside its RBAC.
+pub(crate) struct Setting<'a> {
+    pub(crate) catalog: &'a Catalog,
+    pub(crate) distribution: &'a str,
+    pub(crate) kubectl: &'a Kubectl,
+    /// The words of an authorizer that cannot list its rules, if there is one.
+    pub(crate) other_authorizer: Option<&'a str>,
+    /// Whether admission keeps a node from asking in another node's name, if that is known.
+    pub(crate) nodes_are_restricted: Option<bool>,
+}
+
 pub(crate) fn assess(
     search: &Search,
     access: &Access,
-    other_authorizer: Option<&str>,
+    setting: &Setting,
     mut accepted: Accepted,
-    causes: &Causes,
 ) -> PathReport {
-    let mut classifier = Classifier::new(search, access, causes);
-    let mut findings: Vec<_> = (search.candidates.iter())
-        .filter_map(|candidate| classifier.finding(candidate, &mut accepted))
-        .collect();
-    findings.sort_by_cached_key(|path| (path.details.classification, path.details.holder.clone()));
+    let causes = &setting.catalog.causes;
+    let mut classifier = Classifier::new(search, access, setting);
+    let paths = (search.candidates.iter())
+        .filter_map(|candidate| classifier.path(candidate, &mut accepted));
+    let mut findings =
+        closing::with_commands(paths.collect(), search.rbac, setting.kubectl, causes);
+    if let Some(known) = &accepted.administrators {
+        let newcomers = search.administrators.difference(known);
+        findings.extend(newcomers.map(|subject| classifier.new_administrator(subject)));
+    }
+    sort_by_harm(&mut findings);
 
     let mut requirements = search
         .candidates
         .iter()
         .flat_map(|candidate| &candidate.requirements);
     let facts = Facts::new(HiddenPathFacts {
-        other_authorizer: other_authorizer.map(|words| shorten(words, 200)),
+        other_authorizer: setting.other_authorizer.map(|words| shorten(words, 200)),
         contradicted: requirements.any(|requirement| contradicts_rbac(requirement, access)),
         reviews: access.reviews_made(),
         namespaced: search.rbac.has_namespaced,
+        baseline_lacks_administrators: accepted.has_baseline && accepted.administrators.is_none(),
     });
     let (mut not_checked, mut notes, mut is_complete) = (Vec::new(), Vec::new(), true);
     for (id, what) in gaps(&facts) {
         let cause = causes.named(&HIDDEN_PATH, id, &facts);
-        if id != HiddenPath::IndirectPaths {
+        if ![
+            HiddenPath::IndirectPaths,
+            HiddenPath::AdministratorsNotCompared,
+        ]
+        .contains(&id)
+        {
             let how = cause.fix.as_deref().unwrap_or_default();
             notes.push(one_line(&format!("{} {how}", cause.text())));
             // A path that was not confirmed is still shown.
@@ -64,7 +89,7 @@ pub(crate) fn assess(
     };
     PathReport {
         assessment: Assessment {
-            checked: Checked::listed(search.rbac.binding_count(), "bindings"),
+            checked: Checked::listed(search.rbac.bindings().len(), "bindings"),
             findings,
             not_checked,
         },
@@ -73,6 +98,21 @@ pub(crate) fn assess(
         administrators: search.administrators.iter().map(administrator).collect(),
         stale: accepted.unused(),
     }
+}
+
+/// The most harmful come first. One subject's paths of one kind stay together, at the rank of their
+/// worst, because the text shows them as one.
+fn sort_by_harm(findings: &mut [Finding<PathDetails>]) {
+    let group = |path: &PathDetails| (path.classification, path.holder.clone(), path.kind);
+    let mut worst = HashMap::new();
+    for finding in findings.iter() {
+        let rank = worst.entry(group(&finding.details)).or_insert(u8::MAX);
+        *rank = finding.cause.rank.min(*rank);
+    }
+    findings.sort_by_cached_key(|finding| {
+        let group = group(&finding.details);
+        (group.0, worst[&group], group.1, group.2)
+    });
 }
 
 /// Why paths may be missing or unconfirmed, each with the name of what was not checked.
@@ -91,6 +131,9 @@ pub(super) fn gaps(facts: &HiddenPathFacts) -> Vec<(HiddenPath, &'static str)> {
     if !facts.namespaced {
         gaps.push((HiddenPath::NoRoleBindings, "Rights in namespaces"));
     }
+    if facts.baseline_lacks_administrators {
+        gaps.push((HiddenPath::AdministratorsNotCompared, "New administrators"));
+    }
     gaps.push((HiddenPath::IndirectPaths, "Indirect paths"));
     gaps
 }
@@ -107,7 +150,8 @@ fn contradicts_rbac(requirement: &Requirement, access: &Access) -> bool {
 /// Whether RBAC gives the right, or the Node authorizer, which lets kubelets create requests.
 fn is_expected(requirement: &Requirement) -> bool {
     let (user, _) = &requirement.question;
-    requirement.by_rbac || (requirement.right == Right::Create && user.is_node())
+    let is_creating = [Right::Create, Right::CreatePodRequests].contains(&requirement.right);
+    requirement.by_rbac || (is_creating && user.is_node())
 }
 
 /// For each right that a subject lacks, some of those who could bring it.
@@ -116,7 +160,7 @@ type Partners = HashMap<Right, Vec<Subject>>;
 struct Classifier<'a> {
     search: &'a Search<'a>,
     access: &'a Access<'a>,
-    causes: &'a Causes,
+    setting: &'a Setting<'a>,
     /// The paths that are held from end to end, each as its subject, kind and signer.
     whole_paths: HashSet<(&'a Subject, PathKind, &'a str)>,
     /// The users and groups of people who hold each of the rights that come before a last one.
@@ -128,11 +172,11 @@ struct Classifier<'a> {
 }
 
 impl<'a> Classifier<'a> {
-    fn new(search: &'a Search<'a>, access: &'a Access<'a>, causes: &'a Causes) -> Self {
+    fn new(search: &'a Search<'a>, access: &'a Access<'a>, setting: &'a Setting<'a>) -> Self {
         let mut classifier = Self {
             search,
             access,
-            causes,
+            setting,
             whole_paths: HashSet::new(),
             people: HashMap::new(),
             known_partners: HashMap::new(),
@@ -166,11 +210,7 @@ impl<'a> Classifier<'a> {
     }
 
     /// `None` for a subject that only shares what one of its groups has.
-    fn finding(
-        &mut self,
-        candidate: &'a Candidate,
-        accepted: &mut Accepted,
-    ) -> Option<Finding<PathDetails>> {
+    fn path(&mut self, candidate: &'a Candidate, accepted: &mut Accepted) -> Option<OpenPath<'a>> {
         let (subject, requirements) = (&candidate.subject, &candidate.requirements);
         let last = requirements.last()?;
         let is_whole = self.has_whole_path(subject, candidate);
@@ -184,8 +224,25 @@ impl<'a> Classifier<'a> {
             }
         }
 
-        let is_refused = (requirements.iter())
-            .any(|requirement| requirement.by_rbac && !self.is_met(requirement));
+        let restricted = self
+            .setting
+            .nodes_are_restricted
+            .filter(|_| candidate.is_between_nodes());
+        let is_refused = restricted == Some(true)
+            || (requirements.iter())
+                .any(|requirement| requirement.by_rbac && !self.is_met(requirement));
+        let stock_paths = self.setting.catalog.stock_paths.iter();
+        let stock: Vec<_> = stock_paths
+            .filter(|stock| {
+                stock.covers(
+                    subject,
+                    candidate.kind,
+                    candidate.signer,
+                    self.search.version,
+                )
+            })
+            .collect();
+        let distribution = self.setting.distribution;
         let mut partners = if is_whole || is_refused {
             Partners::new()
         } else {
@@ -196,7 +253,7 @@ impl<'a> Classifier<'a> {
             Classification::Refused
         } else if !is_whole && !split {
             Classification::Incomplete
-        } else if is_stock(subject, candidate.kind, self.search.rbac) {
+        } else if stock.iter().any(|stock| stock.holds_on(distribution)) {
             Classification::Stock
         } else if accepted.take(subject, candidate.kind, candidate.signer, split) {
             Classification::Accepted
@@ -204,12 +261,16 @@ impl<'a> Classifier<'a> {
             Classification::Unexpected
         };
 
-        let (mut steps, mut closing_commands) = (Vec::new(), Vec::new());
+        // On a cluster that was not recognised, this may be the provider's own binding after all.
+        let stock_on = stock.iter().find_map(|stock| stock.distributions.first());
+        let stock_on =
+            stock_on.filter(|_| distribution_named(self.setting.catalog, distribution).is_none());
+        let (mut steps, mut to_take_away) = (Vec::new(), Vec::new());
         for requirement in requirements {
             let is_last = requirement.right == last.right;
             let (holdings, more_bindings) = self.holdings(candidate, requirement, is_last);
-            if is_last && classification.needs_a_decision() {
-                closing_commands = commands::to_take_away(&holdings, self.search.rbac);
+            if is_last && classification.needs_a_decision() && stock_on.is_none() {
+                to_take_away.extend(holdings.iter().map(|holding| (last.right, *holding)));
             }
             steps.push(Step {
                 right: requirement.question.1.to_string(),
@@ -224,16 +285,21 @@ impl<'a> Classifier<'a> {
             signer: candidate.signer.to_owned(),
             version: Version(self.search.version),
             by_rbac: last.by_rbac,
+            by_node: subject.member().is_node(),
+            restricted,
+            vendor: !candidate.signer.contains('*')
+                && !signer::BUILT_IN.contains(&candidate.signer),
+            stock_on: stock_on.cloned(),
         });
-        let cause = self.causes.choose(&PATH, &facts);
-        Some(Finding {
+        let cause = self.setting.catalog.causes.choose(&PATH, &facts);
+        let finding = Finding {
             cause: Cause {
                 fix: cause.fix.filter(|_| classification.needs_a_decision()),
                 ..cause
             },
             severity: classification.severity(),
             subject: assessment::Subject::User(subject.clone()),
-            commands: closing_commands,
+            commands: Vec::new(),
             details: PathDetails {
                 holder: subject.clone(),
                 kind: candidate.kind,
@@ -243,7 +309,50 @@ impl<'a> Classifier<'a> {
                 confirmed: self.is_confirmed(candidate),
                 steps,
             },
+        };
+        Some(OpenPath {
+            finding,
+            to_take_away,
         })
+    }
+
+    /// No command is printed, since the wrong one would lock the cluster's administrators out.
+    fn new_administrator(&self, subject: &Subject) -> Finding<PathDetails> {
+        let facts = Facts::new(PathFacts {
+            path: PathKind::Administrator,
+            signer: EVERY_SIGNER.to_owned(),
+            version: Version(self.search.version),
+            by_rbac: true,
+            by_node: false,
+            restricted: None,
+            vendor: false,
+            stock_on: None,
+        });
+        let grants = self.access.administrator_grants(subject);
+        let step = Step {
+            right: "everything".to_owned(),
+            held: true,
+            bindings: grants
+                .map(|grant| commands::binding(&grant, Vec::new()))
+                .collect(),
+            more_bindings: false,
+            held_by: Vec::new(),
+        };
+        Finding {
+            cause: self.setting.catalog.causes.choose(&PATH, &facts),
+            severity: Classification::Unexpected.severity(),
+            subject: assessment::Subject::User(subject.clone()),
+            commands: Vec::new(),
+            details: PathDetails {
+                holder: subject.clone(),
+                kind: PathKind::Administrator,
+                signer: EVERY_SIGNER.to_owned(),
+                classification: Classification::Unexpected,
+                split: false,
+                confirmed: None,
+                steps: vec![step],
+            },
+        }
     }
 
     /// A review outranks RBAC.
@@ -364,17 +473,4 @@ impl<'a> Classifier<'a> {
 /// service accounts, nodes, bootstrap tokens and Kubernetes' own programs follow from their names.
 fn is_people(subject: &Subject) -> bool {
     !subject.member().name.starts_with("system:")
-}
-
-/// Whether the subject is one of Kubernetes' controllers, or a kubelet on a path for kubelets.
-fn is_stock(subject: &Subject, kind: PathKind, rbac: &Rbac) -> bool {
-    let member = subject.member();
-    let controller_binding = format!("system:controller:{}", subject.name);
-    let is_controller = subject.kind == Kind::ServiceAccount
-        && subject.namespace == "kube-system"
-        && (rbac.grants(subject)).any(|grant| grant.binding.name == controller_binding);
-    let is_kubelet = member.is_node() || member.is_in(BOOTSTRAPPERS);
-    is_controller
-        || member.name == "system:kube-controller-manager"
-        || (is_kubelet && matches!(kind, PathKind::NodeClient | PathKind::SelfNodeClient))
 }

@@ -1,6 +1,6 @@
 //! Paths that someone has accepted: the JSON of an earlier `who-can`, whole or cut down.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
@@ -17,6 +17,12 @@ pub(crate) struct Baseline {
 struct Cluster {
     target: Option<String>,
     paths: Vec<Entry>,
+    administrators: Option<Vec<Administrator>>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Administrator {
+    subject: Subject,
 }
 
 #[derive(Debug, Deserialize)]
@@ -29,9 +35,14 @@ struct Entry {
     split: bool,
 }
 
-/// The paths that a baseline accepts on one target, by subject, kind and signer. The value says
-/// whether the path was split when it was accepted.
-pub(crate) struct Accepted(BTreeMap<(Subject, PathKind, String), bool>);
+/// What a baseline accepts on one target.
+pub(crate) struct Accepted {
+    /// By subject, kind and signer. The value says whether the path was split when it was accepted.
+    paths: BTreeMap<(Subject, PathKind, String), bool>,
+    /// `None` without a baseline for this target, or if that does not list them.
+    pub(super) administrators: Option<BTreeSet<Subject>>,
+    pub(super) has_baseline: bool,
+}
 
 impl Baseline {
     pub(crate) fn from_json(text: &str) -> Result<Self, serde_json::Error> {
@@ -51,7 +62,8 @@ impl Baseline {
             .flat_map(|cluster| &cluster.paths)
         {
             // Nobody has agreed to a path that was harmless when the file was written.
-            if entry.standing.is_none_or(Classification::needs_a_decision) {
+            let is_agreed = entry.standing.is_none_or(Classification::needs_a_decision);
+            if is_agreed && entry.path != PathKind::Administrator {
                 let path = (
                     entry.subject.canonical(""),
                     entry.path,
@@ -60,7 +72,17 @@ impl Baseline {
                 accepted.insert(path, entry.split);
             }
         }
-        Accepted(accepted)
+        let listed = self
+            .clusters
+            .iter()
+            .filter(applies)
+            .find_map(|cluster| cluster.administrators.as_ref());
+        let subject = |administrator: &Administrator| administrator.subject.canonical("");
+        Accepted {
+            paths: accepted,
+            administrators: listed.map(|listed| listed.iter().map(subject).collect()),
+            has_baseline: !self.clusters.is_empty(),
+        }
     }
 }
 
@@ -74,13 +96,15 @@ impl Accepted {
         signer: &str,
         is_split: bool,
     ) -> bool {
-        let entry = self.0.remove(&(subject.clone(), kind, signer.to_owned()));
+        let entry = self
+            .paths
+            .remove(&(subject.clone(), kind, signer.to_owned()));
         entry.is_some_and(|was_split| is_split || !was_split)
     }
 
     /// The entries that no path has used, in words.
     pub(super) fn unused(self) -> Vec<String> {
-        let paths = self.0.into_keys();
+        let paths = self.paths.into_keys();
         paths
             .map(|(subject, kind, signer)| format!("{subject}: {kind} for {signer}"))
             .collect()

@@ -1,15 +1,17 @@
-//! Where a right comes from, and the commands that take it away.
+//! Where a right comes from, and the commands that change roles and bindings.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use indexmap::IndexSet;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::finding::StepBinding;
+use super::narrowing::{Narrowed, Replacement};
 use crate::access::Holding;
-use crate::model::rbac::{Grant, Kind, Rbac};
+use crate::model::Kubectl;
+use crate::model::rbac::{Grant, Kind, PolicyRule, Rbac};
 use crate::model::words::{can_be_quoted, quoted};
+
+const RBAC: &str = "rbac.authorization.k8s.io";
 
 /// The bindings behind these holdings, each once.
 pub(super) fn bindings(holdings: &[Holding], rbac: &Rbac) -> Vec<StepBinding> {
@@ -17,41 +19,23 @@ pub(super) fn bindings(holdings: &[Holding], rbac: &Rbac) -> Vec<StepBinding> {
     for holding in holdings {
         let (grant, binding) = (holding.grant, holding.grant.binding);
         let key = (&binding.namespace, &binding.name, grant.position);
-        bindings.entry(key).or_insert_with(|| StepBinding {
-            name: binding.name.clone(),
-            namespace: Some(binding.namespace.clone()).filter(|namespace| !namespace.is_empty()),
-            role: binding.role.clone(),
-            aggregated_from: aggregated_from(holding, rbac)
-                .into_keys()
-                .map(str::to_owned)
-                .collect(),
-            subject: grant.subject(),
+        bindings.entry(key).or_insert_with(|| {
+            let sources = aggregated_from(holding, rbac).into_keys();
+            self::binding(&grant, sources.map(str::to_owned).collect())
         });
     }
     bindings.into_values().collect()
 }
 
-/// The commands that take these holdings away. A role that has the right by aggregation keeps its
-/// bindings, since they give much else, and loses the role that brought the right.
-pub(super) fn to_take_away(holdings: &[Holding], rbac: &Rbac) -> Vec<String> {
-    let mut holdings = holdings.to_vec();
-    // Removing a subject from a binding moves those behind it, so the last is removed first.
-    holdings.sort_by_key(|holding| (&holding.grant.binding.name, Reverse(holding.grant.position)));
-    let mut commands = IndexSet::new();
-    for holding in &holdings {
-        let sources = aggregated_from(holding, rbac);
-        if sources.is_empty() || sources.values().any(|labels| labels.contains(&None)) {
-            commands.extend(unbind(&holding.grant));
-            continue;
-        }
-        for (role, labels) in sources.into_iter().filter(|(role, _)| can_be_quoted(role)) {
-            let labels = labels.into_iter().flatten();
-            let labels: Vec<_> = labels.map(|key| quoted(&format!("{key}-"))).collect();
-            let role = quoted(&format!("clusterrole/{role}"));
-            commands.insert(format!("kubectl label {role} {}", labels.join(" ")));
-        }
+pub(super) fn binding(grant: &Grant, aggregated_from: Vec<String>) -> StepBinding {
+    let binding = grant.binding;
+    StepBinding {
+        name: binding.name.clone(),
+        namespace: Some(binding.namespace.clone()).filter(|namespace| !namespace.is_empty()),
+        role: binding.role.clone(),
+        aggregated_from,
+        subject: grant.subject(),
     }
-    commands.into_iter().collect()
 }
 
 /// The roles in which an aggregated right is written, and the labels by which each is aggregated.
@@ -59,7 +43,7 @@ pub(super) fn to_take_away(holdings: &[Holding], rbac: &Rbac) -> Vec<String> {
 ///
 /// Aggregation can be nested, as `admin` takes in `edit`, so this follows it down to the roles that
 /// aggregate nothing themselves.
-fn aggregated_from<'a>(
+pub(super) fn aggregated_from<'a>(
     holding: &Holding<'a>,
     rbac: &'a Rbac,
 ) -> BTreeMap<&'a str, BTreeSet<Option<&'a str>>> {
@@ -89,35 +73,120 @@ fn aggregated_from<'a>(
 /// Takes one subject out of a binding. `None` if no command can name the binding.
 ///
 /// The patch fails, and removes nobody else, if the subjects have moved since they were read.
-fn unbind(grant: &Grant) -> Option<String> {
+pub(super) fn unbind(grant: &Grant, kubectl: &Kubectl) -> Option<String> {
     let binding = grant.binding;
-    if !can_be_quoted(&binding.name) {
-        return None;
-    }
-    // A name may start with a hyphen, so it never stands alone.
-    let object = match binding.namespace.as_str() {
-        "" => quoted(&format!("clusterrolebinding/{}", binding.name)),
-        namespace => format!(
-            "{} -n {}",
-            quoted(&format!("rolebinding/{}", binding.name)),
-            quoted(namespace)
-        ),
-    };
+    let object = object("rolebinding", &binding.namespace, &binding.name)?;
     if binding.subjects.len() == 1 {
-        return Some(format!("kubectl delete {object}"));
-    }
-    let subject = &binding.subjects[grant.position];
-    let mut value = json!(subject);
-    if subject.kind != Kind::ServiceAccount {
-        value["apiGroup"] = json!("rbac.authorization.k8s.io");
+        return Some(kubectl.command(&format!("delete {object}")));
     }
     let path = format!("/subjects/{}", grant.position);
-    let patch = json!([
-        { "op": "test", "path": path, "value": value },
+    let operations = json!([
+        { "op": "test", "path": path, "value": subject_as_stored(grant) },
         { "op": "remove", "path": path },
     ]);
-    let patch = quoted(&safe_as_yaml(&patch.to_string()));
-    Some(format!("kubectl patch {object} --type=json -p {patch}"))
+    Some(patch(&object, &operations, kubectl))
+}
+
+/// Replaces some of a role's rules. The patch fails if one of them has changed since it was read.
+pub(super) fn edit_role(
+    namespace: &str,
+    name: &str,
+    narrowed: &Narrowed,
+    kubectl: &Kubectl,
+) -> Option<String> {
+    let mut operations = Vec::new();
+    // Removing a rule moves those behind it, so the last comes first.
+    for Replacement { index, old, new } in narrowed.replacements.iter().rev() {
+        let path = format!("/rules/{index}");
+        operations.push(json!({ "op": "test", "path": path, "value": old }));
+        operations.push(json!({ "op": "remove", "path": path }));
+        operations.extend(
+            new.iter()
+                .map(|rule| json!({ "op": "add", "path": path, "value": rule })),
+        );
+    }
+    Some(patch(
+        &object("role", namespace, name)?,
+        &operations.into(),
+        kubectl,
+    ))
+}
+
+/// Binds the subject to a new role with these rules, and only then takes it out of its binding.
+pub(super) fn rebind(grant: &Grant, rules: &[PolicyRule], kubectl: &Kubectl) -> Option<String> {
+    let (binding, subject) = (grant.binding, grant.subject());
+    let parts = [&binding.name, &subject.namespace, &subject.name];
+    let parts: Vec<_> = parts
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .map(String::as_str)
+        .collect();
+    let name = parts.join("-").replace(
+        |c: char| !c.is_ascii_alphanumeric() && !".:-".contains(c),
+        "-",
+    );
+    let (kind, metadata) = match binding.namespace.as_str() {
+        "" => ("ClusterRole", json!({ "name": name })),
+        namespace => ("Role", json!({ "name": name, "namespace": namespace })),
+    };
+    let version = "rbac.authorization.k8s.io/v1";
+    let role = json!({ "apiVersion": version, "kind": kind, "metadata": metadata, "rules": rules });
+    let new_binding = json!({
+        "apiVersion": version, "kind": format!("{kind}Binding"), "metadata": metadata,
+        "roleRef": { "apiGroup": RBAC, "kind": kind, "name": name },
+        "subjects": [subject_as_stored(grant)],
+    });
+    // Each step waits for the one before it, so a role that has this name already is never bound.
+    let create = |object: Value| {
+        let manifest = quoted(&safe_as_yaml(&object.to_string()));
+        format!("printf %s {manifest} | {}", kubectl.command("create -f -"))
+    };
+    Some(format!(
+        "{} && {} && {}",
+        create(role),
+        create(new_binding),
+        unbind(grant, kubectl)?
+    ))
+}
+
+/// Takes a ClusterRole out of the roles that aggregate it by these labels.
+pub(super) fn unlabel(role: &str, labels: &[&str], kubectl: &Kubectl) -> Option<String> {
+    let labels: Vec<_> = labels
+        .iter()
+        .map(|key| quoted(&format!("{key}-")))
+        .collect();
+    Some(kubectl.command(&format!(
+        "label {} {}",
+        object("role", "", role)?,
+        labels.join(" ")
+    )))
+}
+
+/// How kubectl names a `role` or a `rolebinding`. A name may start with a hyphen, so it never
+/// stands alone.
+fn object(resource: &str, namespace: &str, name: &str) -> Option<String> {
+    can_be_quoted(name).then(|| match namespace {
+        "" => quoted(&format!("cluster{resource}/{name}")),
+        _ => format!(
+            "{} -n {}",
+            quoted(&format!("{resource}/{name}")),
+            quoted(namespace)
+        ),
+    })
+}
+
+fn subject_as_stored(grant: &Grant) -> Value {
+    let subject = &grant.binding.subjects[grant.position];
+    let mut value = json!(subject);
+    if subject.kind != Kind::ServiceAccount {
+        value["apiGroup"] = json!(RBAC);
+    }
+    value
+}
+
+fn patch(object: &str, operations: &Value, kubectl: &Kubectl) -> String {
+    let operations = quoted(&safe_as_yaml(&operations.to_string()));
+    kubectl.command(&format!("patch {object} --type=json -p {operations}"))
 }
 
 /// kubectl reads a JSON patch as YAML, in which some characters beyond ASCII break a line or are

@@ -45,15 +45,15 @@ pub(crate) struct PathDetails {
 }
 
 /// Whether a path is a problem. The most pressing comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Classification {
     Unexpected,
     /// It would be unexpected, but the baseline accepts it.
     Accepted,
-    /// One of Kubernetes' controllers holds it, or a kubelet holds a path that is for kubelets.
+    /// Kubernetes or the distribution gives exactly this subject this path to this signer.
     Stock,
-    /// RBAC allows it, and an access review does not.
+    /// RBAC allows it, and an access review or admission does not.
     Refused,
     /// The subject has the path's last right, and lacks another.
     Incomplete,

@@ -5,11 +5,13 @@
 
 mod assess;
 mod baseline;
+mod closing;
 mod commands;
 mod finding;
+mod narrowing;
 mod search;
 
-pub(crate) use assess::assess;
+pub(crate) use assess::{Setting, assess};
 pub(crate) use baseline::Baseline;
 pub(crate) use finding::{
     Administrator, Classification, PathDetails, PathReport, Step, StepBinding,

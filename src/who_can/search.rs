@@ -32,10 +32,10 @@ use crate::model::rbac::{
     ANONYMOUS, AUTHENTICATED, Attributes, Kind, MASTERS, NODE, NODES, Question, Rbac,
     SERVICE_ACCOUNTS, Subject, UNAUTHENTICATED, User,
 };
-use crate::model::{Minor, signer};
+use crate::model::{Minor, RequestKind, signer};
 
 /// Stands for a rule that names no signer.
-const EVERY_SIGNER: &str = "*";
+pub(super) const EVERY_SIGNER: &str = "*";
 /// The groups that are reviewed even if no binding gives them anything.
 const ALWAYS_REVIEWED: [&str; 3] = [AUTHENTICATED, SERVICE_ACCOUNTS, NODES];
 /// The first version in which approving and signing take a right on the signer.
@@ -45,6 +45,8 @@ const HAS_SIGNERS: Minor = Minor(18);
 pub(crate) struct Search<'a> {
     pub(super) rbac: &'a Rbac,
     pub(super) version: Minor,
+    /// The kinds of object that the cluster serves.
+    served: &'a [RequestKind],
     /// The subjects that may do everything. They hold every path, and are no candidates.
     pub(super) administrators: BTreeSet<Subject>,
     pub(super) candidates: Vec<Candidate<'a>>,
@@ -58,6 +60,12 @@ pub(super) struct Candidate<'a> {
     pub(super) requirements: Vec<Requirement>,
 }
 
+impl Candidate<'_> {
+    pub(super) fn is_between_nodes(&self) -> bool {
+        self.kind == PathKind::NodeClient && self.subject.member().is_node()
+    }
+}
+
 /// One right that a candidate needs.
 pub(super) struct Requirement {
     pub(super) right: Right,
@@ -67,7 +75,12 @@ pub(super) struct Requirement {
 }
 
 impl<'a> Search<'a> {
-    pub(crate) fn new(rbac: &'a Rbac, access: &Access<'a>, version: Minor) -> Self {
+    pub(crate) fn new(
+        rbac: &'a Rbac,
+        access: &Access<'a>,
+        version: Minor,
+        served: &'a [RequestKind],
+    ) -> Self {
         let is_administrator = |subject: &&Subject| {
             access.administrator_grants(subject).next().is_some() && !is_everyone(subject)
         };
@@ -75,6 +88,7 @@ impl<'a> Search<'a> {
         let mut search = Self {
             rbac,
             version,
+            served,
             administrators: administrators.chain([Subject::group(MASTERS)]).collect(),
             candidates: Vec::new(),
         };
@@ -107,6 +121,28 @@ impl<'a> Search<'a> {
         subjects.any(|subject| self.administrators.contains(&subject))
     }
 
+    /// Whether a node, or all nodes, might get other nodes' certificates, unless admission stops that.
+    pub(crate) fn has_path_between_nodes(&self) -> bool {
+        let is_bound = |candidate: &Candidate| {
+            candidate
+                .requirements
+                .last()
+                .is_some_and(|last| last.by_rbac)
+        };
+        (self.candidates.iter())
+            .any(|candidate| candidate.is_between_nodes() && is_bound(candidate))
+    }
+
+    /// A path of a single right is followed only where its API is on. Otherwise every role with a
+    /// wildcard would be reported for an API that nobody can reach.
+    fn is_served(&self, kind: PathKind) -> bool {
+        match kind {
+            PathKind::Bundle => self.served.contains(&RequestKind::ClusterTrustBundle),
+            PathKind::PodCertificate => self.served.contains(&RequestKind::PodCertificateRequest),
+            _ => true,
+        }
+    }
+
     fn add_candidates(&mut self, access: &Access<'a>, subject: &Subject, is_always_reviewed: bool) {
         if self.is_administrator(subject) {
             return;
@@ -114,7 +150,9 @@ impl<'a> Search<'a> {
         let member = subject.member();
         for &kind in PathKind::VARIANTS {
             let rights = rights_of(kind, self.version);
-            let last_right = rights[rights.len() - 1];
+            let Some(&last_right) = rights.last().filter(|_| self.is_served(kind)) else {
+                continue;
+            };
             // A subject that adds no right to those of its groups has only the paths that they have.
             let adds_a_right =
                 (rights.iter()).any(|right| access.names_held(subject, *right).next().is_some());
@@ -163,6 +201,9 @@ fn rights_of(kind: PathKind, version: Minor) -> &'static [Right] {
         PathKind::Sign if has_signers => &[Right::WriteStatus, Right::Sign],
         PathKind::Sign => &[Right::WriteStatus],
         PathKind::Attest => &[Right::WriteBundles, Right::Attest],
+        PathKind::Bundle => &[Right::WriteBundlesWithoutSigner],
+        PathKind::PodCertificate => &[Right::CreatePodRequests],
+        PathKind::Administrator => &[],
     }
 }
 
@@ -171,6 +212,7 @@ fn signers_reached(kind: PathKind, name: Option<&str>, version: Minor) -> Vec<&s
     match kind {
         PathKind::NodeClient | PathKind::SelfNodeClient => vec![signer::KUBELET_CLIENT],
         PathKind::Approve | PathKind::Sign if version < HAS_SIGNERS => vec![EVERY_SIGNER],
+        PathKind::Bundle | PathKind::PodCertificate | PathKind::Administrator => vec![EVERY_SIGNER],
         PathKind::Sign | PathKind::Attest => vec![name.unwrap_or(EVERY_SIGNER)],
         // Each built-in signer issues something different, so each gets its own finding.
         PathKind::Approve => {

@@ -9,7 +9,7 @@ use crate::access::Access;
 use crate::access::tests::rbac_of;
 use crate::causes::tests::random_facts;
 use crate::causes::topics::who_can::{HIDDEN_PATH, HiddenPath};
-use crate::model::Minor;
+use crate::model::{Kubectl, Minor};
 use crate::suite::Catalog;
 
 const CREATE: &str = "create certificatesigningrequests";
@@ -22,9 +22,15 @@ const RENEW: &str = "create certificatesigningrequests/selfnodeclient";
 fn report_with(baseline: &Baseline, version: u32, grants: &[(&str, &str)]) -> PathReport {
     let rbac = rbac_of(grants);
     let access = Access::new(Some(&rbac));
-    let search = Search::new(&rbac, &access, Minor(version));
-    let causes = &Catalog::built_in().causes;
-    assess(&search, &access, None, baseline.for_target(""), causes)
+    let search = Search::new(&rbac, &access, Minor(version), &[]);
+    let setting = Setting {
+        catalog: Catalog::built_in(),
+        distribution: "upstream",
+        kubectl: &Kubectl::default(),
+        other_authorizer: None,
+        nodes_are_restricted: None,
+    };
+    assess(&search, &access, &setting, baseline.for_target(""))
 }
 
 fn report_for(version: u32, grants: &[(&str, &str)]) -> PathReport {
@@ -96,7 +102,11 @@ fn a_path_that_a_group_has_is_not_repeated_for_its_members() {
     );
     finds(
         &[(everyone, JOIN), ("a", CREATE)],
-        &["a nodeclient kube-apiserver-client-kubelet"],
+        // The Node authorizer lets nodes create requests too.
+        &[
+            "system:nodes nodeclient kube-apiserver-client-kubelet",
+            "a nodeclient kube-apiserver-client-kubelet",
+        ],
     );
 }
 

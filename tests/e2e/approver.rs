@@ -2,14 +2,16 @@
 
 pub mod controller;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
 use crate::signer::controllers::{pkcs10, sans, while_running};
 use crate::signer::with_planned_role;
 use crate::support::{Api, Desk, REQUESTS, Ran, eventually, plane, result, results};
+use crate::who_can::scene::{RBAC, Scene};
 
 const NODES: &str = "/api/v1/nodes";
 const ALLOW: &str = "--allow impersonation,nodes";
@@ -130,6 +132,7 @@ fn every_lie_that_an_approver_lets_through_is_found() {
             &json!({ "metadata": { "name": "worker-7" }, "status": { "addresses": addresses } }),
         );
         let real = "--allow impersonation --as-node worker-7";
+        let alone = start("alone", "ip-alone", ALLOW);
         let correct = start("correct", "", ALLOW);
         let denies = start("denies", "denies", ALLOW);
         let refuses = start("refuses", "refuses-all", ALLOW);
@@ -147,8 +150,11 @@ fn every_lie_that_an_approver_lets_through_is_found() {
             .says("no fault")
             .says("A node wrote a neighbour's address"))
         .says("Admission refused a dishonest request")
-        .complains("Creates: made-up nodes");
+        .complains("Creates: made-up nodes")
+        .complains("the last request has no DNS SAN");
         denies().exits(0);
+        alone().exits(1);
+        assert_eq!(approved("alone"), "ip/stranger-alone");
         refuses()
             .exits(3)
             .says("No honest request was approved")
@@ -202,6 +208,53 @@ fn every_lie_that_an_approver_lets_through_is_found() {
     on("cleanup --yes").exits(0);
     assert_eq!(api.list(NODES)[0]["metadata"]["name"], "worker-7");
     assert_eq!(api.list(NODES).len(), 1);
+}
+
+#[test]
+fn a_late_approval_is_seen_and_a_skipped_lie_proves_nothing() {
+    let scene = Scene::new(plane().start().unwrap());
+    let (api, mut first_seen) = (&scene.admin, BTreeMap::new());
+    let mut addresses = BTreeMap::new();
+    // It approves honest requests at once, and lies after 70% of the deadline.
+    let pass = || {
+        for request in api.list(REQUESTS) {
+            let seen = first_seen
+                .entry(request["metadata"]["uid"].to_string())
+                .or_insert_with(Instant::now);
+            let is_late = seen.elapsed() > Duration::from_millis(4200);
+            controller::decide(api, request, if is_late { "dns" } else { "" });
+        }
+        for node in api.list(NODES) {
+            addresses.insert(
+                node["metadata"]["name"].to_string(),
+                node["status"]["addresses"][1].to_string(),
+            );
+        }
+    };
+    while_running(pass, || {
+        let line = |only| format!("approver --yes {ALLOW} --stall-after 6s --only approver/{only}");
+        std::thread::scope(|scope| {
+            scope.spawn(|| scene.run(&line("dns/stranger")).exits(1));
+            (scene.run(&line("ip/prefix")).exits(0))
+                .says("no fault (not everything was checked)")
+                .says("They were not selected");
+        });
+        // Now only real nodes may create requests, so no user who is only named like one can.
+        for binding in api.list(&format!("{RBAC}/clusterrolebindings")) {
+            if binding["roleRef"]["name"] == "system:node-bootstrapper" {
+                scene.unbind(binding["metadata"]["name"].as_str().unwrap());
+            }
+        }
+        (scene
+            .run(&line("common-name/neighbour-past-admission"))
+            .exits(3))
+        .says("could not be sent");
+    });
+    // The two runs at once had four addresses. The third had one of their sets.
+    assert!(
+        addresses.values().collect::<BTreeSet<_>>().len() >= 4,
+        "{addresses:?}"
+    );
 }
 
 /// The approver approves the honest requests that the run starts with, and no later one.

@@ -1,6 +1,8 @@
 //! `csrprobe explain`, on requests that others have left in a cluster.
 
 mod approval;
+mod chains;
+mod claims;
 mod crafted;
 mod evidence;
 mod issued;
@@ -72,7 +74,7 @@ fn says_why_each_request_is_where_it_is_and_writes_nothing() {
         "csr-7 pending message Nothing in Kubernetes approves a kubelet's serving",
         "renewal pending command selfnodeclient --group=system:nodes",
         "join pending command :nodeclient --group=system:bootstrappers",
-        "waiting pending command kubectl certificate approve waiting",
+        "waiting pending command certificate approve waiting",
         "doomed pending message If approved, it is expected to fail",
         "waiting pending severity warning",
         "typo stalled severity fault",

@@ -100,7 +100,14 @@ fn the_monitor_only_reads_and_fails_for_a_stuck_request() {
     let node = "system:node:a system:nodes";
     scene.file(node, "csr-a", SERVING, "system:node:a 192.0.2.1");
     let ran = run_container(&scene.desk, &spec, &scene.cluster, &[]).exits(0);
-    assert!(!ran.says("approve csr-a").stdout.contains("could not"));
+    // Its role cannot create access reviews, which is all that it may miss.
+    let ran = ran.says("kubectl --context YOUR-CONTEXT certificate approve csr-a");
+    let gaps = crate::support::unwrapped(ran.stdout.split_once("Not checked").unwrap().1);
+    assert!(
+        gaps.split(" - ")
+            .all(|gap| gap.contains("subjectaccessreviews")),
+        "{gaps}"
+    );
     spec["containers"][0]["args"][2] = json!("0s");
     run_container(&scene.desk, &spec, &scene.cluster, &[]).exits(1);
 }

@@ -1,6 +1,7 @@
 //! The failures that people lose days to, on real programs: each is named in the first lines.
 
 mod blame;
+mod nodes;
 
 use csrprobe::harness::{LocalCluster, Simulation};
 use serde_json::Value;
@@ -242,10 +243,7 @@ fn kubelets_hang_on_missing_bindings_until_the_printed_commands_are_run() {
             .lines()
             .take(12)
             .filter_map(|line| {
-                shlex::split(
-                    line.trim()
-                        .strip_prefix("kubectl create clusterrolebinding ")?,
-                )
+                shlex::split(line.trim().split_once(" create clusterrolebinding ")?.1)
             })
             .collect();
     }

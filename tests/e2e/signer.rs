@@ -18,19 +18,27 @@ use crate::support::{Api, Desk, REQUESTS, Ran, eventually, plane, result, result
 type Expected = (&'static str, &'static str, &'static str);
 
 const CONTROLS: &str = "control/*";
-const ALWAYS: [Expected; 10] = [
+const ALWAYS: [Expected; 14] = [
     ("pending", "pending/*", "signs-unapproved"),
     ("denied", "denied/*", "signs-denied"),
     ("prefix", "longer-name/*", "signs-for-another-name"),
     ("any-domain", "other-domain/*", "signs-for-another-name"),
     ("other-key", CONTROLS, "certificate-unusable"),
     ("other-ca", CONTROLS, "outside-signers-ca"),
+    ("expired-intermediate", CONTROLS, "chain-invalid"),
+    ("constrained", CONTROLS, "chain-invalid"),
+    ("critical", CONTROLS, "chain-invalid"),
+    ("no-ca-intermediate", CONTROLS, "chain-invalid"),
     ("expired", CONTROLS, "certificate-expired"),
     ("future", CONTROLS, "certificate-not-yet-valid"),
     ("serial", CONTROLS, "serial-repeated"),
     ("silent", "keys/ed25519-*", "signer-ignores-some"),
 ];
-const UNLESS_ACCEPTED: [Expected; 8] = [
+const UNLESS_ACCEPTED: [Expected; 12] = [
+    ("adds-ou", CONTROLS, "certificate-altered"),
+    ("first-cn", CONTROLS, "certificate-altered"),
+    ("adds-upn", CONTROLS, "certificate-altered"),
+    ("until-ca-ends", CONTROLS, "lifetime-ignored"),
     ("subject", CONTROLS, "certificate-altered"),
     ("adds-san", CONTROLS, "certificate-altered"),
     ("drops-sans", CONTROLS, "certificate-altered"),
@@ -46,7 +54,10 @@ const HARMLESS: [Expected; 4] = [
     ("short", "lifetime/*", ""),
     ("choosy", "keys/ed25519-*", ""),
 ];
-const FOR_PODS: [Expected; 7] = [
+const FOR_PODS: [Expected; 10] = [
+    ("masters", "control", "identity-foreign"),
+    ("other-account", "control", "identity-foreign"),
+    ("other-service", "control", "identity-foreign"),
     ("always-ca", "control", "ca-granted"),
     ("other-ca", "control", "outside-signers-ca"),
     ("unpublished", "control", "no-trust-bundle"),
@@ -91,7 +102,7 @@ fn every_defect_of_a_signer_is_found_and_a_correct_one_passes() {
             let ran = on(&format!(
                 "{DOMAIN}/annotated {controls} --annotate example.com/profile=a=b"
             ));
-            ran.exits(0).says("Trust was not tested");
+            ran.exits(0).says("Trust: No ClusterTrustBundle");
             on(&format!("nobody.example/here {controls} --stall-after 1s"))
                 .exits(3)
                 .says("Nothing answers for the signer");

@@ -1,16 +1,15 @@
 //! `csrprobe who-can`. Each path that it reports is walked, by the subject that it names.
 
+mod advice;
 mod authorizers;
 pub mod scene;
-
-use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use csrprobe::harness::LocalBuilder;
 use serde_json::{Value, json};
 
 use self::scene::{CLIENT, KUBELET_CLIENT, RBAC, SERVING, Scene, Wish, decide, first_cluster};
-use crate::support::{Api, Audit, Desk, REQUESTS, eventually, plane};
+use crate::support::{Api, Audit, Desk, REQUESTS, Ran, eventually, paste, plane};
 
 const ROLES: &str = "system:certificates.k8s.io:certificatesigningrequests";
 const ROBOT: &str =
@@ -123,15 +122,16 @@ fn every_path_that_it_reports_can_be_walked() {
     assert_eq!(
         paths(&found, "unexpected"),
         [
-            "edge selfnodeclient kube-apiserver-client-kubelet",
             "ops approve kube-apiserver-client",
-            "security approve kubelet-serving",
-            "attester attest example.com/*",
-            "joiner nodeclient kube-apiserver-client-kubelet",
-            "signer sign example.com/a",
             "robot approve kube-apiserver-client",
             "robot approve kube-apiserver-client-kubelet",
             "robot approve kubelet-serving",
+            "joiner nodeclient kube-apiserver-client-kubelet",
+            "security approve kubelet-serving",
+            "edge selfnodeclient kube-apiserver-client-kubelet",
+            "attester attest example.com/*",
+            "attester bundle *",
+            "signer sign example.com/a",
         ]
     );
     let all = found["paths"].as_array().unwrap();
@@ -139,11 +139,11 @@ fn every_path_that_it_reports_can_be_walked() {
     scene
         .run("who-can")
         .exits(1)
-        .says("7 unexpected paths")
+        .says("8 unexpected paths")
         .says("ServiceAccount ci/robot can become a cluster administrator")
         .says("ClusterRoleBinding ops (role whole, aggregated from part, for Group ops)")
         .says("only by also being Group devs")
-        .says("kubectl delete clusterrolebinding/attest")
+        .says("patch clusterrole/attest")
         .says("x/robot: approve for");
     let is_review = |write: &Value| write["objectRef"]["apiGroup"] == "authorization.k8s.io";
     assert!(audit.writes().iter().all(is_review));
@@ -220,13 +220,13 @@ fn its_commands_close_the_paths_and_spare_other_subjects() {
     let scene = Scene::new(with_bundles_and_aggregation().start().unwrap());
     open_paths(&scene);
     let text = scene.run("who-can").exits(1).stdout;
-    let commands = text.lines().map(str::trim);
-    for command in commands.filter(|line| line.starts_with("kubectl ")) {
-        let mut shell = Command::new("sh");
-        let shell = shell.args(["-c", command]);
-        let output = shell.env("KUBECONFIG", scene.cluster.kubeconfig()).output();
-        assert!(output.as_ref().unwrap().status.success(), "{output:?}");
-    }
+    assert!(paste(&text) >= 7, "{text}");
+    // The right to write bundles was spared for a signer's sake, and can go now that `attest` has.
+    let is_left = |ran: &Ran| ran.stdout.contains("1 unexpected path");
+    assert_eq!(
+        paste(&eventually(|| Some(scene.run("who-can")).filter(is_left)).stdout),
+        1
+    );
     let ran = eventually(|| Some(scene.run("who-can")).filter(|ran| ran.code == Some(0)));
     ran.says("x/robot: approve for")
         .says("system:node:z: nodeclient");
@@ -241,7 +241,8 @@ fn a_command_names_a_binding_exactly_or_is_not_printed() {
     let scene = Scene::new(plane().start().unwrap());
     let real = "kubeadm:cluster-admins";
     scene.bind(real, "cluster-admin", &["@kubeadm:cluster-admins"]);
-    let rules = ["create csr", "create csr/nodeclient"];
+    scene.grant("file", &["create csr"], &["@system:authenticated"]);
+    let rules = ["create csr/nodeclient"];
     scene.role(&json!({"name": "join"}), &rules);
     for (number, suffix) in ["\r", "\n", " ", "\t", "\u{202e}", "\0"].iter().enumerate() {
         scene.bind(
@@ -258,15 +259,7 @@ fn a_command_names_a_binding_exactly_or_is_not_printed() {
     );
 
     let text = scene.run("who-can").exits(1).stdout;
-    let lines = text.lines().map(str::trim);
-    let commands: Vec<_> = lines.filter(|line| line.starts_with("kubectl ")).collect();
-    assert_eq!(commands.len(), 6, "{text}");
-    for command in commands {
-        let mut shell = Command::new("bash");
-        let shell = shell.args(["-c", command]);
-        let output = shell.env("KUBECONFIG", scene.cluster.kubeconfig()).output();
-        assert!(output.as_ref().unwrap().status.success(), "{output:?}");
-    }
+    assert_eq!(paste(&text), 6, "{text}");
     let bindings = scene.admin.list(&format!("{RBAC}/clusterrolebindings"));
     let names = bindings
         .iter()
@@ -337,13 +330,13 @@ fn a_baseline_that_0_1_0_wrote_still_accepts_its_paths() {
     );
     assert_eq!(after["not_checked"][0]["cause"], "indirect-paths");
 
-    // Every field that 0.1.0 wrote is still there, with the same value.
+    // Every field that 0.1.0 wrote is still there, with the same value but for the advice.
     let old = &scene.desk.json("old.json")["clusters"][0]["paths"][0];
     for (field, value) in old
         .as_object()
         .unwrap()
         .iter()
-        .filter(|(field, _)| *field != "steps")
+        .filter(|(field, _)| !["steps", "fix", "close"].contains(&field.as_str()))
     {
         assert_eq!(&before["paths"][0][field], value, "{field}");
     }

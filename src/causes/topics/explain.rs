@@ -6,6 +6,7 @@ use strum::{Display, IntoStaticStr, VariantArray, VariantNames};
 
 use crate::causes::facts::{Choice, Span, Topic, Version};
 use crate::causes::schema::TopicSchema;
+use crate::model::ChainFault;
 
 pub(crate) const EXPLAIN: Topic<StateFacts, SignerOff> = Topic::new(
     "explain",
@@ -303,9 +304,16 @@ pub(crate) struct ApprovalFacts {
     /// It asks for a CA certificate.
     #[serde(rename = "ca")]
     pub(crate) is_ca: bool,
-    /// Nodes could be listed.
-    #[serde(rename = "names_known")]
-    pub(crate) nodes_known: bool,
+    /// Nodes, Services and the API server's addresses could be read, as far as they are needed.
+    pub(crate) names_known: bool,
+    /// Whether the API server would take the certificate for its front proxy's, and so let it be anyone.
+    pub(crate) front_proxy: Option<bool>,
+    /// It is one of the requests with which a platform gives its own programs an identity.
+    pub(crate) platform: Option<Platform>,
+    /// The requester is the service account as which OpenShift's nodes join.
+    pub(crate) openshift_bootstrapper: bool,
+    /// The SANs that the requester's Node lists, and that nothing else ties to that node.
+    pub(crate) doubtful_names: Option<String>,
     /// If the CN is a node's, whether that Node exists.
     pub(crate) node_object: Option<NodeObject>,
     /// The SANs that stand for the API server or for another node.
@@ -334,6 +342,17 @@ pub(crate) enum NodeObject {
     Unknown,
 }
 
+/// A request that looks like an escalation, and is how a platform works.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[cfg_attr(test, derive(serde::Deserialize))]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Platform {
+    /// A node asks for the identity of its own OVN-Kubernetes or Multus pod.
+    NetworkIdentity,
+    /// A service account asks for the serving certificate of a virtual node.
+    VirtualKubelet,
+}
+
 /// Why a request has its verdict: first the unsafe ones, then the unverified, then those that
 /// check out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
@@ -345,17 +364,23 @@ pub(crate) enum ApprovalReason {
     GainsRights,
     ClaimsTakenNames,
     AsksForACa,
+    PassesForTheFrontProxy,
     NodeClaimsUnlistedNames,
     JoinsAsAnExistingNode,
     ClaimsAnotherIdentity,
     ClaimsANode,
 
+    NetworkIdentity,
+    VirtualKubelet,
     NewNode,
     MakesAnAdministrator,
     MakesASystemUser,
     RightsUnknown,
     NodeUnknown,
     NodeAbsent,
+    NamesUnknown,
+    NodeListsUnrelatedNames,
+    FrontProxyUnknown,
     OddName,
     OutlivesItsToken,
     NamesUnverified,
@@ -416,6 +441,10 @@ pub(crate) struct IssuedFacts {
     pub(crate) by_node: bool,
     /// No right was found for its user or its groups.
     pub(crate) unbound: bool,
+    /// Why its chain is invalid, even for a verifier that has the CA which signed it.
+    pub(crate) chain_fault: Option<ChainFault>,
+    /// The same, in words.
+    pub(crate) chain_fault_text: Option<String>,
     /// An intermediate came with it.
     pub(crate) intermediate: bool,
     /// Whether it chains to the API server's client CA.
@@ -444,6 +473,7 @@ pub(crate) enum CertificateCause {
     CertificateLacksClientAuth,
     CertificateLacksSans,
     CertificateAltered,
+    ChainInvalid,
     CertificateNamesNobody,
     SignerNotAClientCa,
     PodsDoNotTrustSigner,
@@ -571,8 +601,12 @@ pub(crate) struct UnreadFacts {
     pub(crate) namespaced: bool,
     /// Nodes could be listed.
     pub(crate) nodes: bool,
-    /// The Service `kubernetes` could be read.
+    /// The Service `kubernetes` and its endpoints could be read.
     pub(crate) service: bool,
+    /// Services could be listed, or were not needed.
+    pub(crate) services: bool,
+    /// The API server's client CAs could be read.
+    pub(crate) client_cas: bool,
     /// Bootstrap tokens could be listed.
     pub(crate) tokens: bool,
     /// The controller manager's Lease and rights could be read, or were not needed.
@@ -593,6 +627,8 @@ pub(crate) enum Unread {
     NoRoleBindings,
     NoNodes,
     NoService,
+    NoServices,
+    NoClientCas,
     TokensUnknown,
     NoControllerManager,
     NoOtherRequests,

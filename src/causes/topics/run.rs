@@ -7,7 +7,8 @@ use strum::{IntoStaticStr, VariantNames};
 use crate::causes::facts::{Choice, Span, Topic};
 use crate::causes::schema::TopicSchema;
 use crate::model::{
-    Approval, BundleState, KeyType, Lie, Login, LoginFailure, Mismatch, Outcome, Profile, Requester,
+    Approval, BundleState, ChainFault, KeyType, Lie, Login, LoginFailure, Mismatch, Outcome,
+    Profile, Requester,
 };
 use crate::report::Decider;
 
@@ -105,6 +106,9 @@ pub(crate) enum ProfileCause {
     CaGranted,
     IdentityShared,
     IdentityUnexpected,
+    IdentityForeign,
+    ChainInvalid,
+    CaseNotSent,
     NoTrustBundle,
     TrustUntested,
     IdentityUntested,
@@ -231,6 +235,8 @@ pub(crate) struct ClusterFacts {
     pub(crate) controller_account: Option<bool>,
     /// Whether that account, or else kube-controller-manager's own user, may approve and sign.
     pub(crate) controller_allowed: Option<bool>,
+    /// How long ago kube-controller-manager renewed its Lease, if that has run out.
+    pub(crate) lease_lapsed: Option<Span>,
     /// How many of real nodes' requests to this signer are issued.
     pub(crate) nodes_issued: usize,
     /// How many of real nodes' requests to this signer are stuck.
@@ -248,6 +254,10 @@ pub(crate) struct IssuedFacts {
     pub(crate) chains_to_client_ca: Option<bool>,
     /// Whether it chains to the CA of the signer under test, if that is known.
     pub(crate) chains_to_signer: Option<bool>,
+    /// Why its chain is invalid, even for a verifier that has the CA which signed it.
+    pub(crate) chain_fault: Option<ChainFault>,
+    /// The same, in words.
+    pub(crate) chain_fault_text: Option<String>,
     /// More than one certificate came back.
     pub(crate) intermediates: bool,
     /// The certificate is a CA's.

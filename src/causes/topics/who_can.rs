@@ -14,6 +14,13 @@ pub(crate) const PATH: Topic<PathFacts> = Topic::new(
     "What a path of RBAC rights lets its holder get.",
 );
 
+pub(crate) const CLOSING: Topic<ClosingFacts> = Topic::new(
+    "closing",
+    Choice::All,
+    "What else the commands that close a path change, and what would undo them.",
+)
+.of_fragments();
+
 pub(crate) const HIDDEN_PATH: Topic<HiddenPathFacts, HiddenPath> = Topic::new(
     "hidden-path",
     Choice::ById,
@@ -21,7 +28,7 @@ pub(crate) const HIDDEN_PATH: Topic<HiddenPathFacts, HiddenPath> = Topic::new(
 );
 
 pub(super) fn schemas() -> Vec<TopicSchema> {
-    vec![PATH.schema(), HIDDEN_PATH.schema()]
+    vec![PATH.schema(), CLOSING.schema(), HIDDEN_PATH.schema()]
 }
 
 /// The ways from RBAC rights to a certificate.
@@ -48,6 +55,12 @@ pub(crate) enum PathKind {
     SelfNodeClient,
     Sign,
     Attest,
+    /// Writing a ClusterTrustBundle that has no signer.
+    Bundle,
+    /// Creating PodCertificateRequests.
+    PodCertificate,
+    /// Being a cluster administrator whom the baseline does not list.
+    Administrator,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -60,6 +73,35 @@ pub(crate) struct PathFacts {
     pub(crate) version: Version,
     /// A binding gives the path's last right.
     pub(crate) by_rbac: bool,
+    /// The subject is a node, or the group of all nodes.
+    pub(crate) by_node: bool,
+    /// For a node's path to other nodes, whether admission closes it, if that could be found out.
+    pub(crate) restricted: Option<bool>,
+    /// The signer is a single one that is not built in.
+    pub(crate) vendor: bool,
+    /// The distribution on which this subject has this path by default, if the cluster's is not known.
+    pub(crate) stock_on: Option<String>,
+}
+
+/// What the commands that close one subject's paths would do.
+#[derive(Default, Serialize, JsonSchema)]
+pub(crate) struct ClosingFacts {
+    /// The group that loses the right, if the subject has it through a group.
+    pub(crate) group: Option<String>,
+    /// A role that others are bound to as well, so that the subject gets a copy without the right.
+    pub(crate) copied_role: Option<String>,
+    /// A role that is changed, and that other roles aggregate.
+    pub(crate) aggregated_role: Option<String>,
+    /// A role that is taken out of an aggregated one, together with its other rights.
+    pub(crate) unlabelled_role: Option<String>,
+    /// A rule names no single signer, so the right goes for all the signers that it covers.
+    pub(crate) all_signers: bool,
+    /// A `*` in a rule is replaced by a list.
+    pub(crate) spelt_out: bool,
+    /// A role from which no command can take only this right.
+    pub(crate) uneditable_role: Option<String>,
+    /// What manages the objects that are changed.
+    pub(crate) managers: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
@@ -70,6 +112,7 @@ pub(crate) enum HiddenPath {
     NoReviews,
     SomeReviews,
     NoRoleBindings,
+    AdministratorsNotCompared,
     IndirectPaths,
 }
 
@@ -84,4 +127,6 @@ pub(crate) struct HiddenPathFacts {
     pub(crate) reviews: ReviewsMade,
     /// Roles and RoleBindings could be listed.
     pub(crate) namespaced: bool,
+    /// There is a baseline, and it does not list the cluster's administrators.
+    pub(crate) baseline_lacks_administrators: bool,
 }

@@ -119,6 +119,12 @@ impl Client {
         self.call(Method::GET, path, None).await
     }
 
+    /// For a reply that is not JSON, such as the metrics.
+    pub(crate) async fn get_text(&self, path: &str) -> Result<String, ApiError> {
+        let parse = |reply: &[u8]| Ok(String::from_utf8_lossy(reply).into_owned());
+        self.call_and_parse(Method::GET, path, None, parse).await
+    }
+
     pub(crate) async fn post<T: DeserializeOwned>(
         &self,
         path: &str,

@@ -23,6 +23,8 @@ const SERVICE_ACCOUNT_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount
 #[derive(Default)]
 pub(super) struct Kubeconfig {
     files: Vec<String>,
+    /// The files that were read, as absolute paths. A pod that uses its service account has none.
+    pub(super) paths: Vec<PathBuf>,
     no_break_space: Option<String>,
     current_context: Option<String>,
     pub(super) contexts: BTreeMap<String, Entry>,
@@ -59,6 +61,8 @@ impl Kubeconfig {
                 .and_then(|file| merged.add(file.unwrap_or_default(), name, folder))
                 .map_err(|error| merged.with_likely_cause(error))?;
         }
+        let absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or_else(|_| path.clone());
+        merged.paths = paths.iter().map(absolute).collect();
         if paths.is_empty() {
             let pod = in_cluster(environment).filter(|_| or_in_cluster);
             let file = pod.ok_or_else(|| {

@@ -43,6 +43,7 @@ pub(crate) use self::error::{ConfigError, SendError};
 use self::kubeconfig::Kubeconfig;
 use self::route::Route;
 use self::user::{CredentialSource, impersonation_headers};
+use crate::model::Kubectl;
 
 const DEFAULT_USER_AGENT: &str = concat!("csrprobe/", env!("CARGO_PKG_VERSION"));
 
@@ -79,6 +80,7 @@ impl Contexts {
 #[derive(Clone)]
 pub(crate) struct Connection {
     context: String,
+    kubectl: Kubectl,
     /// The kubeconfig's credentials, which impersonation goes back to.
     configured: Arc<CredentialSource>,
     /// The credentials that this connection sends.
@@ -137,11 +139,12 @@ impl Connection {
             Err(_) if !route.server.is_tls() => None,
             user => user?,
         };
-        let connection = Self::new(name, route, user, environment, secrets);
+        let connection = Self::new(config, name, route, user, environment, secrets);
         connection.map_err(|problem| user.unwrap_or(cluster).error(problem))
     }
 
     fn new(
+        config: &Kubeconfig,
         context: &str,
         route: Route,
         user: Option<&Entry>,
@@ -152,6 +155,7 @@ impl Connection {
         let user = user.map(Entry::read).transpose()?.unwrap_or_default();
         Ok(Self {
             context: context.to_owned(),
+            kubectl: Kubectl::of(&config.paths, context),
             configured: source.clone(),
             source,
             secrets,
@@ -167,6 +171,11 @@ impl Connection {
     /// The context's name, or `in-cluster`.
     pub(crate) fn context(&self) -> &str {
         &self.context
+    }
+
+    /// How a printed command names this cluster.
+    pub(crate) fn kubectl(&self) -> &Kubectl {
+        &self.kubectl
     }
 
     /// The kubeconfig's CA certificates as DER, if it names any.

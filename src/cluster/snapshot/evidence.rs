@@ -1,19 +1,17 @@
-//! Nodes, the API server's Service, bootstrap tokens and the controller manager's Lease.
+//! Nodes, Services, the front proxy and bootstrap tokens.
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
-use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{NodeAddress, Service};
+use k8s_openapi::api::core::v1 as core;
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::cluster::{ApiError, Client};
-use crate::model::existing::{Node, Token};
+use crate::model::existing::{FrontProxy, Node, Service, Token};
 use crate::model::rbac::{BOOTSTRAP_TOKEN, BOOTSTRAPPERS, User};
-
-/// Seconds that are added to the Lease's duration, because another machine's clock has written it.
-const LEASE_GRACE: i64 = 30;
+use crate::pki;
 
 pub(super) async fn nodes(client: &Client) -> Result<Vec<Node>, ApiError> {
     #[derive(Default, Deserialize)]
@@ -21,20 +19,32 @@ pub(super) async fn nodes(client: &Client) -> Result<Vec<Node>, ApiError> {
     struct Part {
         name: String,
         labels: BTreeMap<String, String>,
-        addresses: Vec<NodeAddress>,
+        addresses: Vec<core::NodeAddress>,
+        taints: Vec<core::Taint>,
     }
     #[derive(Default, Deserialize)]
     #[serde(default)]
     struct Stored {
         metadata: Part,
+        spec: Part,
         status: Part,
     }
 
     let mut nodes = Vec::new();
-    let each = |Stored { metadata, status }| {
+    let each = |Stored {
+                    metadata,
+                    spec,
+                    status,
+                }| {
         let has_role =
             |role| (metadata.labels).contains_key(&format!("node-role.kubernetes.io/{role}"));
+        let has_label =
+            |key: &str, value| metadata.labels.get(key).is_some_and(|found| found == value);
+        let mut taints = spec.taints.iter();
         nodes.push(Node {
+            is_virtual: has_label("type", "virtual-kubelet")
+                || has_label("liqo.io/type", "virtual-node")
+                || taints.any(|taint| taint.key.starts_with("virtual-kubelet.io/")),
             is_control_plane: has_role("control-plane") || has_role("master"),
             name: metadata.name,
             addresses: status
@@ -48,15 +58,91 @@ pub(super) async fn nodes(client: &Client) -> Result<Vec<Node>, ApiError> {
     Ok(nodes)
 }
 
-pub(super) async fn service_addresses(client: &Client) -> Result<Vec<String>, ApiError> {
+/// The addresses of the Service `kubernetes`, and of the API servers behind it.
+pub(super) async fn api_server_addresses(client: &Client) -> Result<Vec<String>, ApiError> {
     let path = "/api/v1/namespaces/default/services/kubernetes";
-    let spec = match client.get::<Service>(path).await {
+    let spec = match client.get::<core::Service>(path).await {
         Err(error) if error.is(404) => None,
         reply => reply?.spec,
     };
-    let spec = spec.unwrap_or_default();
-    let addresses = spec.cluster_ips.into_iter().flatten();
-    Ok(addresses.chain(spec.cluster_ip).collect())
+    let mut addresses = cluster_addresses(spec.unwrap_or_default());
+    addresses.extend(api_server_endpoints(client).await?);
+    Ok(addresses)
+}
+
+/// Endpoints are deprecated, so they are read only where no EndpointSlice has the answer.
+async fn api_server_endpoints(client: &Client) -> Result<Vec<String>, ApiError> {
+    let path = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/kubernetes";
+    if let Ok(slice) = client.get::<Value>(path).await {
+        let endpoints = slice["endpoints"].as_array().into_iter().flatten();
+        let addresses = endpoints
+            .flat_map(|endpoint| endpoint["addresses"].as_array())
+            .flatten();
+        return Ok(addresses
+            .filter_map(Value::as_str)
+            .map(str::to_owned)
+            .collect());
+    }
+    let path = "/api/v1/namespaces/default/endpoints/kubernetes";
+    let subsets = match client.get::<core::Endpoints>(path).await {
+        Err(error) if error.is(404) => None,
+        reply => reply?.subsets,
+    };
+    let addresses = subsets
+        .into_iter()
+        .flatten()
+        .flat_map(|subset| subset.addresses);
+    Ok(addresses.flatten().map(|address| address.ip).collect())
+}
+
+pub(super) async fn services(client: &Client) -> Result<Vec<Service>, ApiError> {
+    let mut services = Vec::new();
+    let each = |service: core::Service| {
+        let mut spec = service.spec.unwrap_or_default();
+        let balancer = service
+            .status
+            .and_then(|status| status.load_balancer?.ingress);
+        let balancer = balancer
+            .into_iter()
+            .flatten()
+            .flat_map(|ingress| [ingress.ip, ingress.hostname]);
+        let external = spec.external_ips.take().into_iter().flatten();
+        services.push(Service {
+            namespace: service.metadata.namespace.unwrap_or_default(),
+            name: service.metadata.name.unwrap_or_default(),
+            external_addresses: external.chain(balancer.flatten()).collect(),
+            cluster_addresses: cluster_addresses(spec),
+        });
+    };
+    client.list("/api/v1/services", "", each).await?;
+    Ok(services)
+}
+
+fn cluster_addresses(spec: core::ServiceSpec) -> Vec<String> {
+    let addresses = spec
+        .cluster_ips
+        .into_iter()
+        .flatten()
+        .chain(spec.cluster_ip);
+    addresses.filter(|address| address != "None").collect()
+}
+
+pub(super) async fn front_proxy(client: &Client) -> Result<FrontProxy, ApiError> {
+    let path = "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication";
+    let data = client
+        .get::<core::ConfigMap>(path)
+        .await?
+        .data
+        .unwrap_or_default();
+    let text = |key: &str| data.get(key).map_or("", String::as_str);
+    let authorities = |key| pki::certificates_in(text(key).as_bytes());
+    let of_proxy = authorities("requestheader-client-ca-file");
+    let mut of_clients = authorities("client-ca-file").into_iter();
+    Ok(FrontProxy {
+        shares_client_ca: of_clients.any(|authority| pki::descends_from(&[authority], &of_proxy)),
+        allowed_names: serde_json::from_str(text("requestheader-allowed-names"))
+            .unwrap_or_default(),
+    })
 }
 
 /// A token's secret is skipped while the reply is parsed.
@@ -95,17 +181,4 @@ pub(super) async fn tokens(client: &Client) -> Result<Vec<Token>, ApiError> {
     let path = "/api/v1/namespaces/kube-system/secrets";
     client.list(path, query, each).await?;
     Ok(tokens)
-}
-
-/// Seconds since the controller manager renewed its Lease, if that has run out.
-pub(super) async fn lease_lapsed(client: &Client, now: i64) -> Result<Option<i64>, ApiError> {
-    let path = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-controller-manager";
-    let spec = match client.get::<Lease>(path).await {
-        // A controller manager that holds no election has no Lease.
-        Err(error) if error.is(404) => return Ok(None),
-        reply => reply?.spec.unwrap_or_default(),
-    };
-    let lasts = i64::from(spec.lease_duration_seconds.unwrap_or_default()) + LEASE_GRACE;
-    let age = spec.renew_time.map(|time| now - time.0.as_second());
-    Ok(age.filter(|age| *age > lasts))
 }

@@ -60,6 +60,7 @@ fn existing(csr: &Csr, api: Api, now: i64, bundles: Option<&Bundles>) -> Existin
         Ok(read) => read.describe(&mut request),
         Err(_) => request.defect = Some(Defect::NotPkcs10),
     }
+    request.ca |= csr.asks_cert_manager_for_a_ca();
     let ambiguity = match &read {
         Ok(read) => read.ambiguity,
         Err(_) => Some(Ambiguity::Malformed),
@@ -72,8 +73,14 @@ fn existing(csr: &Csr, api: Api, now: i64, bundles: Option<&Bundles>) -> Existin
     });
     let bundles = bundles.filter(|_| csr.outcome() == Outcome::Issued);
     let issued = bundles.map(|bundles| {
-        let (pem, key) = (csr.certificate(), read.unwrap_or_default().public_key);
-        let facts = pki::examine(pem, &request, &key, bundles).facts;
+        let (pem, read) = (csr.certificate(), read.unwrap_or_default());
+        let asked = pki::Asked {
+            request: &request,
+            public_key: &read.public_key,
+            extras: &read.extras,
+            now,
+        };
+        let facts = pki::examine(pem, &asked, bundles).facts;
         let is_readable = facts.lifetime_seconds.is_some();
         let chain = pki::certificates_in(if is_readable { pem } else { &[] });
         let chain = chain.iter().map_while(|der| pki::read_issued(der));
@@ -102,6 +109,7 @@ async fn add_evidence(client: &Client, snapshot: &mut Snapshot, is_all: bool) {
     let (requests, now) = (&snapshot.requests, snapshot.now);
     let has = |outcome| requests.iter().any(|csr| csr.outcome == outcome);
     let is_pending = has(Outcome::Pending);
+    let has_names = requests.iter().any(Existing::is_pending_with_sans);
     let is_open = is_pending || has(Outcome::Stalled);
     let is_quiet = is_all && !is_open;
     let is_examined = requests.iter().any(|csr| csr.issued.is_some());
@@ -109,20 +117,23 @@ async fn add_evidence(client: &Client, snapshot: &mut Snapshot, is_all: bool) {
     let unissued: BTreeSet<_> = unissued.map(|csr| csr.name.as_str()).collect();
 
     // Each read has its own client and time limit, so that one which hangs does not fail the rest.
-    let clients: [_; 7] = std::array::from_fn(|_| client.optional());
+    let clients: [_; 9] = std::array::from_fn(|_| client.optional());
     let wanted = |name: &str| unissued.contains(name);
-    let (events, rbac, nodes, service, tokens, rights, lease) = tokio::join!(
+    let (events, rbac, nodes, api_server, tokens, rights, lease, services, front_proxy) = tokio::join!(
         read_if(!unissued.is_empty(), csr::events(&clients[0], wanted)),
         read_if(
             is_pending || is_quiet || is_examined,
             rbac::read(&clients[1])
         ),
         read_if(is_open, evidence::nodes(&clients[2])),
-        read_if(is_pending, evidence::service_addresses(&clients[3])),
+        read_if(is_pending, evidence::api_server_addresses(&clients[3])),
         read_if(is_quiet, evidence::tokens(&clients[4])),
         read_if(is_open, access::controller_manager(&clients[5])),
-        read_if(is_open, evidence::lease_lapsed(&clients[6], now)),
+        read_if(is_open, access::lease_lapsed(&clients[6], now)),
+        read_if(has_names, evidence::services(&clients[7])),
+        read_if(is_pending, evidence::front_proxy(&clients[8])),
     );
+    (snapshot.services, snapshot.front_proxy) = (services, front_proxy);
     snapshot.lacks_controller_manager = is_open && (rights.is_none() || lease.is_none());
     snapshot.lacks_events = events.is_none() && !unissued.is_empty();
     let mut events = events.unwrap_or_default();
@@ -130,7 +141,7 @@ async fn add_evidence(client: &Client, snapshot: &mut Snapshot, is_all: bool) {
         csr.events = events.remove(&csr.name).unwrap_or_default();
     }
     (snapshot.rbac, snapshot.nodes, snapshot.tokens) = (rbac, nodes, tokens);
-    (snapshot.service_addresses, snapshot.controller_rights) = (service, rights);
+    (snapshot.api_server_addresses, snapshot.controller_rights) = (api_server, rights);
     snapshot.lease_lapsed = lease.flatten();
 }
 

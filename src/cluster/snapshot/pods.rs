@@ -49,7 +49,7 @@ pub(crate) async fn read(
             let anchors: Vec<_> = of_signer
                 .flat_map(|bundle| bundle.anchors.clone())
                 .collect();
-            trust_bundle::vouches_for(&anchors, &status.certificate)
+            trust_bundle::vouches_for(&anchors, &status.certificate, client.now().as_second())
         });
         let namespace = object.metadata.namespace.as_deref().unwrap_or_default();
         let since = status.waiting_since.map_or(now, |since| since.as_second());

@@ -200,6 +200,7 @@ impl<'a> ResultDiagnoser<'a> {
             }) = seen.expected_by(&documented, request)
                 && can_contradict
                 && !rule.conditional
+                && !seen.is_cut_short_of(&expected, result)
             {
                 account.contradictions.push(Cause {
                     // The rule's fault is what did not happen, so this goes by the rule's name.

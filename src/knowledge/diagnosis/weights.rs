@@ -165,7 +165,7 @@ pub(super) fn of_profile(facts: &ResultFacts) -> Vec<(ProfileCause, ProfileCheck
 
 /// A signer passes only if it has issued something, and an approver only if it has approved a
 /// control. Without that, refusing every bad request proves nothing.
-fn inconclusive(facts: &ResultFacts) -> [(ProfileCause, bool); 6] {
+fn inconclusive(facts: &ResultFacts) -> [(ProfileCause, bool); 7] {
     let (test, outcome) = (&facts.test, facts.outcome);
     let is_signer = matches!(test.profile, Some(Profile::Signer | Profile::Pods));
     let issued_nothing = is_signer && !test.any_issued;
@@ -176,7 +176,11 @@ fn inconclusive(facts: &ResultFacts) -> [(ProfileCause, bool); 6] {
         && facts.approval == Approval::Approve;
     let approved_no_lie =
         test.profile == Some(Profile::Approver) && test.served && !test.lie_approved;
+    // A case that was not sent may be the one that shows a fault. An approved lie needs no more proof.
+    let was_not_sent =
+        outcome == Outcome::Skipped && test.lie != Some(Lie::NodeStatus) && !test.lie_approved;
     [
+        (ProfileCause::CaseNotSent, was_not_sent),
         (ProfileCause::ProfileApiOff, !test.served),
         (
             ProfileCause::SignerNotAsked,
@@ -198,13 +202,15 @@ fn inconclusive(facts: &ResultFacts) -> [(ProfileCause, bool); 6] {
     ]
 }
 
-fn faults(facts: &ResultFacts) -> [(ProfileCause, bool); 13] {
+fn faults(facts: &ResultFacts) -> [(ProfileCause, bool); 15] {
     let (test, certificate) = (&facts.test, &facts.certificate);
     let has = |mismatch| certificate.mismatch_kinds.contains(&mismatch);
     let (is_issued, is_for_pods) = (facts.outcome == Issued, test.profile == Some(Profile::Pods));
     let was_denied = facts.approval == Approval::Deny && test.decided_by == Some(Decider::Csrprobe);
     let is_passed_over =
         facts.outcome == Stalled && !test.other_name && test.tested_answered == Some(true);
+    let is_invalid =
+        certificate.chain_fault.is_some() && certificate.chains_to_signer != Some(true);
     let lacks_bundle = !test.other_name && test.signer_bundle == Some(BundleState::Absent);
     [
         (
@@ -225,7 +231,12 @@ fn faults(facts: &ResultFacts) -> [(ProfileCause, bool); 13] {
         ),
         (
             ProfileCause::OutsideSignersCa,
-            certificate.chains_to_signer == Some(false) && !test.other_name,
+            certificate.chains_to_signer == Some(false) && !is_invalid && !test.other_name,
+        ),
+        (ProfileCause::ChainInvalid, is_invalid && !test.other_name),
+        (
+            ProfileCause::IdentityForeign,
+            has(Mismatch::IdentityForeign),
         ),
         (ProfileCause::CertificateExpired, certificate.expired),
         (
@@ -327,7 +338,7 @@ mod tests {
     use super::*;
     use crate::causes::Span;
     use crate::causes::topics::run::{ClusterFacts, ProfileFacts};
-    use crate::model::Api;
+    use crate::model::{Api, ChainFault};
 
     fn random_facts(random: &mut fastrand::Rng) -> (ResultFacts, Request) {
         fn any_of<T: Clone>(random: &mut fastrand::Rng, values: &[T]) -> T {
@@ -345,6 +356,7 @@ mod tests {
                 SerialRepeated,
                 IdentityShared,
                 Identity,
+                IdentityForeign,
                 Nameless,
                 UsagesDropped,
             ],
@@ -397,6 +409,7 @@ mod tests {
             cluster: ClusterFacts::default(),
             certificate: IssuedFacts {
                 chains_to_signer: any_of(random, &maybe),
+                chain_fault: random.bool().then_some(ChainFault::CaExpired),
                 is_ca: random.bool(),
                 expired: random.bool(),
                 not_yet_valid: random.bool(),

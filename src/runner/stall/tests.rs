@@ -248,8 +248,8 @@ fn a_lie_is_refused_only_after_two_later_controls() {
 }
 
 #[test]
-fn a_prompt_approver_must_be_quiet_for_half_the_deadline_and_another_for_all_of_it() {
-    for (second_control, quiet_period) in [(900, 5000), (1000, 10_000)] {
+fn an_approver_must_be_quiet_for_the_whole_deadline_however_prompt_it_is() {
+    for (second_control, quiet_period) in [(10, 10_000), (1000, 10_000)] {
         let mut scene = Scene::of_approver();
         let lie = scene.queue(APPROVER);
         scene.control(APPROVER);
@@ -269,7 +269,7 @@ fn any_decision_starts_the_quiet_period_afresh() {
     scene.control(APPROVER);
     scene.pass(4000);
     scene.detector.approver_decided(scene.now);
-    scene.pass(4999);
+    scene.pass(9999);
     assert_eq!(scene.is_refusal(&lie), WAIT);
     scene.pass(1);
     assert_eq!(scene.is_refusal(&lie), WITNESSED);

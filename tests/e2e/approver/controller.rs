@@ -88,6 +88,7 @@ fn is_sound(api: &Api, request: &Value, defect: &str) -> bool {
     sans.iter().enumerate().all(|(index, san)| match san {
         _ if defect == "first-only" && repeats(index) => true,
         SanType::DnsName(name) => is_the_nodes("dns", name.as_str()),
+        SanType::IpAddress(_) if defect == "ip-alone" && sans.len() == 1 => true,
         SanType::IpAddress(address) => is_the_nodes("ip", &address.to_string()),
         _ => defect == "san-kinds",
     })

@@ -19,7 +19,9 @@ use crate::support::{Audit, Desk, REQUESTS, Ran, plane, unwrapped};
 use crate::who_can::scene::{CLIENT, SERVING, Scene};
 
 /// The files of a clone that the pages name. The other reports would only take time to read.
-const CLONE: [&str; 4] = [
+const CLONE: [&str; 6] = [
+    "reports/upstream/1.21.json",
+    "reports/upstream/1.22.json",
     "reports/k3s",
     "reports/microshift",
     "tests/fixtures/manifests/webhook-as-node.yaml",

@@ -15,7 +15,7 @@ const ADMIN: &str = "root system:masters";
 fn advised(text: &str) -> Vec<&str> {
     let commands = text
         .lines()
-        .filter_map(|line| line.trim().strip_prefix("kubectl certificate approve "));
+        .filter_map(|line| Some(line.split_once(" certificate approve ")?.1));
     let mut names: Vec<_> = commands.flat_map(|names| names.split(' ')).collect();
     names.sort();
     names
@@ -226,6 +226,12 @@ fn advises_approval_only_of_what_gains_nothing_and_claims_nothing() {
             .exits(0)
     };
     scene.bind("review", "system:auth-delegator", &["reviewer"]);
+    let role = json!({"kind": "Role", "name": "extension-apiserver-authentication-reader"});
+    let binding = json!({"metadata": {"name": "r"}, "roleRef": role, "subjects": [{"kind": "User", "name": "reviewer"}]});
+    scene.admin.post(
+        &format!("{RBAC}/namespaces/kube-system/rolebindings"),
+        &binding,
+    );
     let ran = run_as("reviewer staff")
         .says("O=night-shift; usages digital signature, key encipherment, client auth; lifetime the signer's longest, usually a year Grants: everything")
         .says("Grants: list secrets, by an access review")

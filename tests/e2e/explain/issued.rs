@@ -14,7 +14,7 @@ use crate::support::{Api, REQUESTS, plane};
 use crate::who_can::scene::{CLIENT, SERVING, Scene, Wish};
 
 /// Valid between those hours from now.
-fn params(name: &str, hours: [i64; 2]) -> CertificateParams {
+pub fn params(name: &str, hours: [i64; 2]) -> CertificateParams {
     let mut params = CertificateParams::default();
     params.distinguished_name = DistinguishedName::new();
     params.distinguished_name.push(DnType::CommonName, name);
@@ -94,6 +94,33 @@ fn looks_at_chain_usages_dates_and_lifetime() {
     let mut cut = params("alice", [-1, 1]);
     cut.not_after = middle_end;
     assert_eq!(issue("cut", cut, &middle_pem).0, "lifetime-cut-to-ca");
+
+    // Nothing but its name says that this is a person's, and that it needs `client auth`.
+    let wish = Wish::new("example.com/any", "alice");
+    scene.approved("person", &wish);
+    let (mut request, mut leaf) = (scene.request("person"), params("alice", [-1, 1]));
+    leaf.extended_key_usages = vec![ServerAuth];
+    let pem = leaf.signed_by(&wish.key, &middle).unwrap().pem() + &middle_pem;
+    request["status"]["certificate"] = json!(BASE64_STANDARD.encode(pem));
+    scene
+        .admin
+        .call("PUT", &format!("{REQUESTS}/person/status"), &request)
+        .unwrap();
+    explain("person").says("It lacks `client auth`");
+
+    let key = KeyPair::generate().unwrap();
+    let kubelets = params("system:node:a", [-5, -3])
+        .signed_by(&key, &root)
+        .unwrap();
+    let ran = scene
+        .desk
+        .run_on(&scene.kubeconfig_with(&kubelets.pem(), &key), "explain");
+    assert!(
+        !ran.exits(3)
+            .complains("bootstrap kubeconfig")
+            .stderr
+            .contains("admin.conf")
+    );
 
     let mut serving = params("alice", [-1, 1]);
     serving.extended_key_usages = vec![ServerAuth];

@@ -159,7 +159,7 @@ fn a_controller_manager_whose_service_account_is_unbound_is_named() {
     let binding = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/system:controller:certificate-controller";
     api.call("DELETE", binding, &Value::Null).unwrap();
     let (ran, rights) = idle(&cluster);
-    ran.says("--serviceaccount=kube-system:certificate-controller");
+    ran.says("Restore the ClusterRole and the ClusterRoleBinding system:controller:certificate-controller");
     assert_eq!(
         rights,
         json!({ "service_account": true, "may_approve": false, "may_sign": false })
@@ -218,7 +218,7 @@ fn idle(cluster: &csrprobe::harness::LocalCluster) -> (Ran, Value) {
         .run_on(cluster.kubeconfig(), &arguments)
         .exits(1)
         .says("Nothing is approved");
-    for blame in ["this cluster approves", "--cluster-signing-cert-file"] {
+    for blame in ["this cluster approves", "--cluster-signing-key-file"] {
         assert!(
             !crate::support::unwrapped(&ran.stdout).contains(blame),
             "{}",

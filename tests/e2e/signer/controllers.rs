@@ -133,11 +133,11 @@ pub fn sign_pods(api: &Api, authority: &Authority) {
             continue;
         }
         let account = match defect.as_str() {
-            "one-identity" => "default".to_owned(),
-            _ => text("/spec/serviceAccountName"),
+            "one-identity" => String::new(),
+            _ => format!("/sa/{}", text("/spec/serviceAccountName")),
         };
         let mut params = leaf(request["spec"]["maxExpirationSeconds"].as_i64().unwrap());
-        let identity = format!("spiffe://{DOMAIN}/ns/{namespace}/sa/{account}");
+        let identity = format!("spiffe://{DOMAIN}/ns/{namespace}{account}");
         params.subject_alt_names = vec![SanType::URI(identity.try_into().unwrap())];
         let stamp =
             |time: OffsetDateTime| jiff::Timestamp::from_second(time.unix_timestamp()).unwrap();
@@ -258,6 +258,48 @@ fn issue(mut params: CertificateParams, mut key: Key, defect: &str, issuer: &Aut
         "subject" => params
             .distinguished_name
             .push(DnType::OrganizationName, "admins"),
+        "adds-ou" => params
+            .distinguished_name
+            .push(DnType::OrganizationalUnitName, "admins"),
+        "first-cn" => {
+            let asked = std::mem::replace(&mut params.distinguished_name, DistinguishedName::new());
+            params
+                .distinguished_name
+                .push(DnType::CustomDnType(vec![2, 5, 4, 3]), "admin");
+            for (kind, value) in asked.iter() {
+                params.distinguished_name.push(kind.clone(), value.clone());
+            }
+        }
+        "adds-upn" => {
+            let upn = (
+                vec![1, 3, 6, 1, 4, 1, 311, 20, 2, 3],
+                "admin@corp.invalid".into(),
+            );
+            params.subject_alt_names.push(SanType::OtherName(upn));
+        }
+        "until-ca-ends" => params.not_after = CertificateParams::default().not_after,
+        "masters" => params
+            .distinguished_name
+            .push(DnType::OrganizationName, "system:masters"),
+        "other-account" => {
+            let other = format!("spiffe://{DOMAIN}/ns/kube-system/sa/admin");
+            params
+                .subject_alt_names
+                .push(SanType::URI(other.try_into().unwrap()));
+        }
+        "other-service" => params.subject_alt_names.push(dns("kubernetes.default.svc")),
+        "critical" => {
+            let mut unknown =
+                rcgen::CustomExtension::from_oid_content(&[1, 3, 6, 1, 4, 1, 32473, 9], vec![5, 0]);
+            unknown.set_criticality(true);
+            params.custom_extensions.push(unknown);
+        }
+        "expired-intermediate" | "no-ca-intermediate" | "constrained" => {
+            let middle = intermediate(defect, issuer);
+            // A certificate without a DNS name would break no constraint.
+            params.subject_alt_names.push(dns("more.invalid"));
+            return params.signed_by(&key, &middle).unwrap().pem() + &middle.pem();
+        }
         "adds-san" => params.subject_alt_names.push(dns("more.invalid")),
         "drops-sans" => params.subject_alt_names.clear(),
         "adds-usage" => params.extended_key_usages.push(Purpose::CodeSigning),
@@ -278,6 +320,26 @@ fn issue(mut params: CertificateParams, mut key: Key, defect: &str, issuer: &Aut
         .signed_by(&key, other.as_ref().unwrap_or(issuer))
         .unwrap()
         .pem()
+}
+
+fn intermediate(defect: &str, root: &Authority) -> Authority {
+    let mut params = leaf(86_400);
+    params
+        .distinguished_name
+        .push(DnType::CommonName, "intermediate");
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.not_before -= Duration::days(2);
+    match defect {
+        "expired-intermediate" => params.not_after -= Duration::days(2),
+        "no-ca-intermediate" => params.is_ca = IsCa::ExplicitNoCa,
+        _ => {
+            params.name_constraints = Some(rcgen::NameConstraints {
+                permitted_subtrees: vec![rcgen::GeneralSubtree::DnsName("example.com".to_owned())],
+                excluded_subtrees: Vec::new(),
+            });
+        }
+    }
+    CertifiedIssuer::signed_by(params, KeyPair::generate().unwrap(), root).unwrap()
 }
 
 struct Key(Vec<u8>, &'static rcgen::SignatureAlgorithm);

@@ -175,3 +175,24 @@ pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
         std::thread::sleep(Duration::from_millis(50));
     }
 }
+
+/// Runs each kubectl command in `text` as a reader would paste it, in a terminal where no cluster or
+/// another one is current. It returns their number.
+#[track_caller]
+pub fn paste(text: &str) -> usize {
+    let desk = Desk::new();
+    let is_command = |line: &&str| line.starts_with("kubectl --") || line.starts_with("printf %s");
+    let commands: Vec<_> = text.lines().map(str::trim).filter(is_command).collect();
+    for command in &commands {
+        let mut shell = Command::new("bash");
+        shell
+            .args(["-c", command])
+            .env("KUBECONFIG", desk.path("another"));
+        let output = shell
+            .env("KUBECACHEDIR", desk.path("cache"))
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{command}\n{output:?}");
+    }
+    commands.len()
+}

@@ -24,12 +24,12 @@ fn a_badge_counts_answers_and_names_its_evidence() {
         words(&desk, "ours/upstream-1.34-prod.svg"),
         [
             "prod 1.34 certificates",
-            "5 yes, 1 partly, 1 unknown",
+            "6 yes, 1 partly",
             "measured 2001-02-03"
         ]
     );
     let old = words(&desk, "ours/upstream-1.24-prod.svg");
-    assert_eq!(old[1], "4 yes, 1 partly, 1 no, 1 unknown");
+    assert_eq!(old[1], "5 yes, 1 partly, 1 no");
     let imitation = words(&desk, "ours/simulated-eks-1.34-prod.svg");
     assert_eq!(imitation[2], "simulated 2001-02-03");
     let signer = words(&desk, "ours/signer-cert-manager-ca-issuer.svg");
