@@ -26,6 +26,7 @@ mod input;
 mod judge;
 mod knowledge;
 mod model;
+mod pem_files;
 mod pki;
 mod plan;
 mod probe;
@@ -36,6 +37,7 @@ mod runner;
 mod scan;
 mod suite;
 mod table;
+mod trust;
 mod verify;
 mod who_can;
 

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// The modules that use no disk, network or clock.
-const PURE: [&str; 13] = [
+const PURE: [&str; 14] = [
+    "trust",
     "access",
     "assessment",
     "causes",

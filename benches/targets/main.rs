@@ -15,6 +15,7 @@ mod profiles;
 mod program;
 mod reading;
 mod scale;
+mod trust;
 
 use std::process::ExitCode;
 
@@ -36,6 +37,7 @@ const SCENARIOS: &[Scenario] = &[
     ("limits", offline::limits),
     ("explain", reading::explain),
     ("who-can", reading::who_can),
+    ("trust", trust::large),
     ("rbac-growth", reading::growth),
 ];
 

@@ -165,7 +165,7 @@ pub fn growth(table: &mut Table) {
     }
 }
 
-fn side_by_side(count: usize, work: impl Fn(usize) + Sync) {
+pub fn side_by_side(count: usize, work: impl Fn(usize) + Sync) {
     std::thread::scope(|scope| {
         for first in 0..8 {
             let work = &work;
@@ -175,7 +175,7 @@ fn side_by_side(count: usize, work: impl Fn(usize) + Sync) {
 }
 
 /// The medians of runs that take turns.
-fn compare(
+pub fn compare(
     table: &mut Table,
     cluster: &LocalCluster,
     command: &str,

@@ -36,6 +36,11 @@ pub(crate) enum Subject {
     Cases { ids: Vec<String> },
     /// A line of a user's file.
     Place { file: String, line: usize },
+    /// The certificates that some parties present to one verifier.
+    Certificates {
+        verifier: String,
+        presenters: Vec<String>,
+    },
     /// The cluster or the report as a whole.
     Cluster,
     /// Objects in a cluster.
@@ -50,10 +55,14 @@ pub(crate) enum Subject {
 }
 
 impl Subject {
-    /// The ids of its cases, or the names of its objects.
+    /// The ids of its cases, or the names of its objects or presenters.
     pub(crate) fn names(&self) -> &[String] {
         match self {
-            Self::Cases { ids: names } | Self::Objects { names, .. } => names,
+            Self::Cases { ids: names }
+            | Self::Certificates {
+                presenters: names, ..
+            }
+            | Self::Objects { names, .. } => names,
             Self::Place { .. } | Self::Cluster | Self::User(_) => &[],
         }
     }

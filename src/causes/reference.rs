@@ -14,7 +14,7 @@ use crate::model::words::one_line;
 use crate::rules::Rule;
 use crate::suite::Catalog;
 
-static TOPICS: LazyLock<[(&str, Vec<TopicSchema>); 4]> = LazyLock::new(super::topics::by_command);
+static TOPICS: LazyLock<[(&str, Vec<TopicSchema>); 5]> = LazyLock::new(super::topics::by_command);
 
 /// A cause in general.
 #[derive(Clone, Debug, PartialEq, Eq)]

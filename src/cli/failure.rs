@@ -5,9 +5,11 @@ use std::error::Error;
 use crate::assessment::Status;
 use crate::cluster::ApiError;
 use crate::cluster::connection::Connection;
-use crate::harness;
 use crate::model::Redactor;
+use crate::model::trust::{Handshake, OurConnection};
 use crate::model::words::{excerpt, with_causes};
+use crate::suite::Catalog;
+use crate::{harness, trust};
 
 pub(super) type Done = Result<Status, Failure>;
 
@@ -59,14 +61,32 @@ impl From<harness::Error> for Failure {
     }
 }
 
-/// A failed call to an API server, in words that hold no secret.
+/// A failed call to an API server. If we refused its certificate, this says what it presented, what
+/// we trust, and what to do.
 pub(super) fn unreachable(connection: &Connection, error: &ApiError) -> Failure {
-    let cause =
-        Redactor::new("", connection.secrets(), Vec::new()).without_secrets(&error.to_string());
-    let cause = excerpt(&cause, 600);
-    Failure::untested(format!(
-        "cannot use {} (context {}): {cause}",
-        connection.server(),
-        connection.context()
-    ))
+    let (server, context) = (connection.server(), connection.context());
+    let mut message = format!(
+        "cannot use {server} (context {context}): {}",
+        without_secrets(connection, error)
+    );
+    if let (Some(chain), Some(host)) = (connection.refused_chain(), connection.server_name()) {
+        let ours = OurConnection {
+            host,
+            trusted: connection.trusted(),
+            presented: Handshake::Presented(chain),
+            client_certificate: None,
+            failure: None,
+        };
+        let now = jiff::Timestamp::now().as_second();
+        message.extend(
+            trust::refusal(ours, now, &Catalog::built_in().causes)
+                .map(|words| format!("\n{words}")),
+        );
+    }
+    Failure::untested(message)
+}
+
+pub(super) fn without_secrets(connection: &Connection, error: &ApiError) -> String {
+    let redactor = Redactor::new("", connection.secrets(), Vec::new());
+    excerpt(&redactor.without_secrets(&error.to_string()), 600)
 }

@@ -10,7 +10,7 @@ const JOBS: [(&str, &[&str]); 7] = [
     ("Test a cluster", &["run", "show", "lab"]),
     ("Before an upgrade", &["check", "diff"]),
     ("In CI", &["plan", "baseline", "cleanup"]),
-    ("On call", &["explain", "who-can", "causes"]),
+    ("On call", &["explain", "trust", "who-can", "causes"]),
     ("Test a signer or an approver", &["signer", "approver"]),
     ("Publish a table", &["table", "verify", "schema"]),
     ("Set up", &["completions", "man"]),

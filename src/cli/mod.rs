@@ -12,7 +12,9 @@ mod failure;
 mod help;
 mod interrupt;
 mod lab;
+mod listen;
 mod manual;
+mod named;
 mod options;
 mod output;
 mod plan;
@@ -26,6 +28,7 @@ mod session;
 mod show;
 mod table;
 mod target;
+mod trust;
 mod verify;
 mod who_can;
 
@@ -66,8 +69,10 @@ enum Command {
     Plan(plan::Args),
     /// Predict what becomes of the requests in your files and audit logs
     Check(Box<check::Args>),
-    /// Say why requests are pending, stalled, failed or denied
+    /// Say why requests are stuck, and which certificates in use fail
     Explain(Box<explain::Args>),
+    /// Say whether the certificates in use are trusted, and until when
+    Trust(Box<trust::Args>),
     /// Say who can get which certificate, by reading RBAC
     WhoCan(Box<who_can::Args>),
     /// Compare two reports: what stopped working, and what started
@@ -107,6 +112,7 @@ pub fn main() -> ExitCode {
         Command::Plan(args) => worked(plan::main(&args)),
         Command::Check(args) => judged(check::main(&args)),
         Command::Explain(args) => judged(block_on(explain::main(*args))),
+        Command::Trust(args) => judged(block_on(trust::main(*args))),
         Command::WhoCan(args) => judged(block_on(who_can::main(*args))),
         Command::Diff(args) => judged(diff::main(&args)),
         Command::Table(args) => worked(table::main(&args)),

@@ -5,7 +5,7 @@ use tokio_util::sync::CancellationToken;
 use super::failure::{Failure, unreachable};
 use super::interrupt;
 use super::output::note;
-use super::target::{Cluster, Target, launch, stop};
+use super::target::{Cluster, Target, TargetArgs, launch, stop};
 use crate::assessment::Status;
 use crate::cluster::connection::Connection;
 use crate::cluster::{ApiError, Client, Limits};
@@ -28,6 +28,14 @@ pub(super) struct Clusters<T> {
 }
 
 impl<T> Clusters<T> {
+    /// For targets that cannot even be opened, as when their kubeconfig is missing.
+    pub(super) fn all_unread(targets: &TargetArgs) -> Self {
+        Self {
+            read: Vec::new(),
+            unread: targets.names_as_given(),
+        }
+    }
+
     /// The gravest status of any target. That of one which was not read is unknown.
     pub(super) fn status(&self, status_of: impl Fn(&T) -> Status) -> Status {
         let unread = self.unread.iter().map(|_| Status::Unknown);
@@ -41,13 +49,21 @@ pub(super) async fn read_each<T>(
     targets: &[Target],
     read: impl AsyncFn(&str, &Client, &Kubectl) -> Result<T, ApiError>,
 ) -> Result<Clusters<T>, Failure> {
-    let interrupt = interrupt::listen()?;
+    read_until(&interrupt::listen()?, targets, read).await
+}
+
+/// The same, for a command that listens for signals already.
+pub(super) async fn read_until<T>(
+    interrupt: &CancellationToken,
+    targets: &[Target],
+    read: impl AsyncFn(&str, &Client, &Kubectl) -> Result<T, ApiError>,
+) -> Result<Clusters<T>, Failure> {
     let mut clusters = Clusters {
         read: Vec::new(),
         unread: Vec::new(),
     };
     for target in targets {
-        match read_target(target, &read, &interrupt).await {
+        match read_target(target, &read, interrupt).await {
             Ok(cluster) => clusters.read.push(cluster),
             Err(Failure::Untested(message)) => {
                 note(&format!("error: {}", super::program::as_typed(&message)));

@@ -184,6 +184,14 @@ impl TargetArgs {
         self.contexts.is_given() || !self.local.is_empty() || !self.kind.is_empty()
     }
 
+    /// What the targets are called if their kubeconfig cannot be read.
+    pub(super) fn names_as_given(&self) -> Vec<String> {
+        match self.contexts.context.as_slice() {
+            [] => vec!["unknown".to_owned()],
+            names => names.to_vec(),
+        }
+    }
+
     /// Without a flag, the current context.
     pub(super) fn targets(&self) -> Result<Vec<Target>, Failure> {
         let mut targets = Vec::new();

@@ -18,6 +18,7 @@ pub(crate) mod signals;
 pub(crate) mod snapshot;
 pub(crate) mod survey;
 pub(crate) mod token;
+pub(crate) mod trust;
 mod trust_bundle;
 pub(crate) mod watch;
 

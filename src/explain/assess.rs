@@ -10,15 +10,16 @@ use super::finding::{
     Approval, Details, Explanation, Requested, Requests, approve_command, quotes,
 };
 use super::view::ClusterView;
-use super::{approval, certificate, kubelets, pods};
+use super::{approval, certificate, kubelets, pods, repeats};
 use crate::access::WantedReviews;
-use crate::assessment::{Assessment, Checked, Finding, NotChecked, Subject};
+use crate::assessment::{Assessment, Checked, Finding, NotChecked, Severity, Subject};
 use crate::causes::Facts;
 use crate::causes::topics::explain::{
     PODS_UNREAD, PodsUnread, PodsUnreadFacts, RequestState, UNREAD, Unread, UnreadFacts,
 };
 use crate::model::existing::{Existing, PodCertificates};
 use crate::model::rbac::ReviewsMade;
+use crate::model::trust::ClusterInfo;
 use crate::model::{Kubectl, Outcome};
 
 /// A request in a finding, and some of what its certificate's holder could do.
@@ -47,21 +48,31 @@ pub(crate) fn wanted_reviews(view: &ClusterView) -> WantedReviews {
     for csr in pending {
         diagnose::want_reviews(csr, &mut wanted);
     }
-    if view.is_quiet() {
+    if !view.is_by_name() {
         kubelets::want_absences(view, &mut wanted);
     }
     wanted
 }
 
-pub(crate) fn explain(view: &ClusterView, pod_objects: &PodCertificates) -> Explanation {
+pub(crate) fn explain(
+    view: &ClusterView,
+    pod_objects: &PodCertificates,
+    cluster_info: Option<&ClusterInfo>,
+) -> Explanation {
     let mut counts = BTreeMap::new();
     let mut groups = HashMap::<_, Vec<Member>>::new();
     for csr in &view.snapshot.requests {
         let (diagnosis, grants) = diagnose::diagnose(csr, view);
         *counts.entry(diagnosis.state).or_default() += 1;
-        if diagnosis.state != RequestState::Issued || view.is_by_name() {
-            // A finding shows one certificate, so each issued request has a finding of its own.
-            let issued_name = csr.issued.as_ref().map(|_| &csr.name);
+        let is_shown =
+            csr.issued.is_some() && (view.is_by_name() || diagnosis.severity == Severity::Fault);
+        if diagnosis.state != RequestState::Issued || is_shown {
+            // A finding shows one certificate, so each issued request that was named has its own.
+            let issued_name = csr
+                .issued
+                .as_ref()
+                .filter(|_| view.is_by_name())
+                .map(|_| &csr.name);
             let group = groups.entry((diagnosis, csr.request.signer(), issued_name));
             group.or_default().push(Member { csr, grants });
         }
@@ -70,7 +81,7 @@ pub(crate) fn explain(view: &ClusterView, pod_objects: &PodCertificates) -> Expl
         .map(|((diagnosis, ..), members)| finding(diagnosis, members, view.options.kubectl))
         .collect();
     findings.sort_by_cached_key(|finding| {
-        let requests = finding.details.as_ref();
+        let requests = finding.details.requests();
         let urgency = requests.map(|requests| {
             (
                 !requests.is_unsafe(),
@@ -81,8 +92,25 @@ pub(crate) fn explain(view: &ClusterView, pod_objects: &PodCertificates) -> Expl
         (urgency, finding.subject.names().first().cloned())
     });
     findings.extend(pods::findings(pod_objects, view, &mut counts));
-    if view.is_quiet() {
-        findings.extend(kubelets::absences(view));
+    if !view.is_by_name() {
+        // A binding that a pending request lacks has been named with that request.
+        let advised: BTreeSet<_> = findings
+            .iter()
+            .flat_map(|finding| finding.commands.clone())
+            .collect();
+        let is_new = |finding: &Finding<Details>| {
+            !finding
+                .commands
+                .iter()
+                .any(|command| advised.contains(command))
+        };
+        findings.extend(kubelets::absences(view).into_iter().filter(is_new));
+        findings.extend(
+            cluster_info
+                .into_iter()
+                .flat_map(|info| kubelets::unsigned_tokens(info, view)),
+        );
+        findings.extend(repeats::finding(view));
     }
     Explanation {
         assessment: Assessment {
@@ -112,7 +140,7 @@ fn finding(diagnosis: Diagnosis, mut members: Vec<Member>, kubectl: &Kubectl) ->
         severity: diagnosis.severity,
         subject: Subject::Objects { kind, names },
         commands: bind.into_iter().chain(approve.clone()).collect(),
-        details: Some(Requests {
+        details: Details::from(Requests {
             approval: diagnosis.approval.map(|(verdict, cause)| Approval {
                 verdict,
                 cause,
@@ -169,6 +197,7 @@ fn not_checked(view: &ClusterView, pod_objects: &PodCertificates) -> Vec<NotChec
             .iter()
             .any(|csr| csr.outcome == Outcome::Pending),
         quiet: view.is_quiet(),
+        all: !view.is_by_name(),
         empty: view.is_quiet() && snapshot.requests.is_empty(),
         events: !snapshot.lacks_events,
         reviews: reviews_made != ReviewsMade::None,
@@ -236,7 +265,7 @@ fn not_checked(view: &ClusterView, pod_objects: &PodCertificates) -> Vec<NotChec
 pub(super) fn pick_unread(facts: &UnreadFacts) -> Vec<(Unread, &'static str)> {
     let UnreadFacts {
         pending,
-        quiet,
+        all,
         reviews,
         rbac,
         nodes,
@@ -246,7 +275,7 @@ pub(super) fn pick_unread(facts: &UnreadFacts) -> Vec<(Unread, &'static str)> {
         (!facts.events, Unread::NoEvents, "What controllers reported"),
         (pending && !reviews && !rbac, Unread::NoRights, "Rights"),
         (
-            quiet && !reviews && !rbac,
+            all && !pending && !reviews && !rbac,
             Unread::NoBootstrapRights,
             "Kubelets' rights",
         ),
@@ -287,7 +316,7 @@ pub(super) fn pick_unread(facts: &UnreadFacts) -> Vec<(Unread, &'static str)> {
             "The front proxy's CA",
         ),
         (
-            quiet && !facts.tokens,
+            all && !facts.tokens,
             Unread::TokensUnknown,
             "Whether nodes can join",
         ),

@@ -13,10 +13,10 @@ use crate::causes::{Cause, Causes, Facts, Span};
 use crate::model::existing::{Certificate, Existing, Issued};
 use crate::model::rbac::User;
 use crate::model::words::shorten;
-use crate::model::{Bundle, Mismatch};
+use crate::model::{Bundle, Mismatch, signer};
 
 /// All that is wrong with an issued request's certificate, the gravest first, and then what else
-/// is worth knowing. A certificate is read only if its request was named.
+/// is worth knowing. Of a request that was not named, only what is surely a fault is said.
 pub(super) fn examine(csr: &Existing, view: &ClusterView) -> (Cause, Severity) {
     let Some(issued) = &csr.issued else {
         return (Cause::default(), Severity::Information);
@@ -36,7 +36,9 @@ pub(super) fn examine(csr: &Existing, view: &ClusterView) -> (Cause, Severity) {
         .iter()
         .any(|(severity, _)| *severity != Severity::Information);
     for (id, severity) in pick_causes(&facts, csr.request.purpose()) {
-        if !(has_team_complaint && id == CertificateCause::Issued) {
+        let is_said =
+            view.is_by_name() || (severity == Severity::Fault && is_fault_for_any_use(id, csr));
+        if is_said && !(has_team_complaint && id == CertificateCause::Issued) {
             let cause = view.causes().named(&ISSUED, id, &facts);
             found.push((weighted(severity, &cause), cause));
         }
@@ -49,10 +51,21 @@ pub(super) fn examine(csr: &Existing, view: &ClusterView) -> (Cause, Severity) {
     (combine(&causes, &causes), gravest)
 }
 
+/// A short-lived certificate may outlast its use, and another signer's need not be for the API server
+/// or for pods at all.
+fn is_fault_for_any_use(id: CertificateCause, csr: &Existing) -> bool {
+    use CertificateCause::*;
+    let is_for_the_cluster = signer::BUILT_IN.contains(&csr.request.signer());
+    matches!(
+        id,
+        CertificateUnusable | ChainInvalid | CertificateNotYetValid
+    ) || (is_for_the_cluster && id != CertificateExpired)
+}
+
 /// Adds the reviews that [`examine`] consults.
 pub(super) fn want_reviews(csr: &Existing, view: &ClusterView, wanted: &mut WantedReviews) {
     let leaf = csr.issued.as_ref().and_then(|issued| issued.chain.first());
-    if let Some(holder) = leaf.and_then(logs_in_as) {
+    if let Some(holder) = leaf.and_then(logs_in_as).filter(|_| view.is_by_name()) {
         view.access
             .want_gains(wanted, &holder, &User::without_rights());
     }
@@ -146,14 +159,16 @@ fn issued_facts(csr: &Existing, issued: &Issued, view: &ClusterView) -> IssuedFa
         Some(false) => Chains::No,
         None => Chains::Unknown,
     };
-    let is_unbound = logs_in_as(leaf).is_some_and(|holder| {
-        let are_rights_known = view.access.is_administrator(&holder).is_some();
-        are_rights_known
-            && view
-                .access
-                .gains(&holder, &User::without_rights())
-                .is_empty()
-    });
+    let is_unbound = logs_in_as(leaf)
+        .filter(|_| view.is_by_name())
+        .is_some_and(|holder| {
+            let are_rights_known = view.access.is_administrator(&holder).is_some();
+            are_rights_known
+                && view
+                    .access
+                    .gains(&holder, &User::without_rights())
+                    .is_empty()
+        });
     IssuedFacts {
         certificate: certificate_facts(leaf, view.snapshot.now),
         readable: true,

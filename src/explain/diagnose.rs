@@ -306,6 +306,10 @@ fn pending_facts(
         }
         view.access.may(&csr.user, right, csr.request.signer())
     };
+    let idle_approvers = view
+        .idle_approvers
+        .iter()
+        .filter(|idle| idle.signer == csr.request.signer());
     PendingFacts {
         request,
         is_unsafe,
@@ -313,6 +317,9 @@ fn pending_facts(
         approver_waits: difference.is_some() && csr.waited >= view.options.stall_after,
         lacks,
         adds,
+        idle_approver: listed(
+            idle_approvers.map(|idle| format!("{} in {}", idle.workload, idle.namespace)),
+        ),
         may_decide: may(Right::WriteApproval) == Some(true),
         may_update: may(Right::Update) == Some(true),
         // 1.17 has no rights on signers.
@@ -340,7 +347,8 @@ fn clues(csr: &Existing, view: &ClusterView, facts: PendingFacts, rule: Option<&
     for clue in pick_clues(&facts) {
         let cause = causes.named(&PENDING, clue, &facts);
         match clue {
-            PendingClue::ApproverPassesOver
+            PendingClue::ApproverNotRunning
+            | PendingClue::ApproverPassesOver
             | PendingClue::ApproverLeavesIt
             | PendingClue::RequesterLacksApprove => {
                 reasons.push(cause);
@@ -354,7 +362,9 @@ fn clues(csr: &Existing, view: &ClusterView, facts: PendingFacts, rule: Option<&
 pub(super) fn pick_clues(facts: &PendingFacts) -> Vec<PendingClue> {
     let mut clues = Vec::new();
     let is_for_controller_manager = facts.request.review.is_some();
-    if !is_for_controller_manager && facts.differs {
+    if !is_for_controller_manager && facts.idle_approver.is_some() {
+        clues.push(PendingClue::ApproverNotRunning);
+    } else if !is_for_controller_manager && facts.differs {
         clues.push(PendingClue::ApproverPassesOver);
     } else if !is_for_controller_manager && facts.approver_waits {
         clues.push(PendingClue::ApproverLeavesIt);

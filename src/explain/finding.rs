@@ -11,6 +11,7 @@ use crate::causes::topics::explain::RequestState;
 use crate::causes::{Cause, Weight};
 use crate::model::existing::Issued;
 use crate::model::{Kubectl, RequestKind, words};
+use crate::trust;
 
 /// The most conditions, and the most Events, that one finding quotes.
 const MAX_QUOTES: usize = 3;
@@ -29,18 +30,50 @@ impl Explanation {
     /// The findings about requests and bundles that exist.
     pub(crate) fn requests(&self) -> impl Iterator<Item = (&Finding<Details>, &Requests)> {
         let findings = self.assessment.findings.iter();
-        findings.filter_map(|finding| Some((finding, finding.details.as_ref()?)))
+        findings.filter_map(|finding| Some((finding, finding.details.requests()?)))
     }
 
-    /// The findings that say why a request may never have been created.
+    /// The findings about the cluster as a whole, such as why a request may never have been created.
     pub(crate) fn absences(&self) -> impl Iterator<Item = &Finding<Details>> {
         let findings = self.assessment.findings.iter();
-        findings.filter(|finding| finding.details.is_none())
+        findings.filter(|finding| matches!(finding.details, Details::Cluster))
+    }
+
+    /// The findings about certificates that are in use.
+    pub(crate) fn links(&self) -> impl Iterator<Item = (&Finding<Details>, &trust::Details)> {
+        self.assessment
+            .findings
+            .iter()
+            .filter_map(|finding| match &finding.details {
+                Details::Link(link) => Some((finding, link)),
+                Details::Requests(_) | Details::Cluster => None,
+            })
     }
 }
 
-/// `None` for a finding about a request that may never have been created.
-pub(crate) type Details = Option<Requests>;
+/// What a finding is about.
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub(crate) enum Details {
+    Requests(Box<Requests>),
+    Link(trust::Details),
+    Cluster,
+}
+
+impl Details {
+    pub(crate) fn requests(&self) -> Option<&Requests> {
+        match self {
+            Self::Requests(requests) => Some(requests),
+            Self::Link(_) | Self::Cluster => None,
+        }
+    }
+}
+
+impl From<Requests> for Details {
+    fn from(requests: Requests) -> Self {
+        Self::Requests(Box::new(requests))
+    }
+}
 
 /// Requests that are in one state for one reason, and that approval would treat alike. The
 /// finding's subject has their names, the longest waiting first.
@@ -112,6 +145,21 @@ pub(crate) struct Requested {
     pub(crate) lifetime_seconds: Option<i64>,
     /// For a pending request for another identity, some of what that identity may do.
     pub(crate) grants: Vec<String>,
+}
+
+/// Whether it is a fault or a wait that has lasted `limit` seconds. Nothing says since when a
+/// certificate or a CA has been at fault, so that counts at once.
+pub(crate) fn has_lasted(finding: &Finding<Details>, limit: i64) -> bool {
+    let is_fault = finding.severity == Severity::Fault;
+    match finding.details.requests() {
+        Some(requests)
+            if requests.kind != RequestKind::ClusterTrustBundle
+                && requests.state != RequestState::Issued =>
+        {
+            (is_fault || requests.state.is_waiting()) && requests.oldest_seconds >= limit
+        }
+        _ => is_fault,
+    }
 }
 
 /// Only requests with plain names check out, so none of these needs quotes.

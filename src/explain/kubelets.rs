@@ -2,17 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use super::finding::{Details, weighted};
+use super::finding::{Details, listed, weighted};
 use super::view::ClusterView;
 use crate::access::WantedReviews;
 use crate::assessment::{self, Finding, Severity};
 use crate::causes::topics::explain::{
-    AutoApproval, KUBELET_BINDING, KubeletBindingFacts, NO_REQUEST, NoRequestFacts,
-    QuietClusterFacts, Tokens,
+    AutoApproval, KUBELET_BINDING, KubeletBindingFacts, NO_REQUEST, NoRequestFacts, Tokens,
+    UNSIGNED_TOKEN, UnsignedTokenFacts, WholeClusterFacts,
 };
 use crate::causes::{Cause, Facts, Span, Version};
-use crate::model::existing::{Existing, Snapshot, Token};
+use crate::model::existing::{Existing, Snapshot};
 use crate::model::rbac::{BOOTSTRAPPERS, Kind, NODES, Subject, User};
+use crate::model::trust::ClusterInfo;
 use crate::model::{Binding, KubeletRight, Requester, is_bootstrap_group};
 
 /// The group that is tried where neither tokens nor bindings can be read.
@@ -66,9 +67,9 @@ pub(super) fn approval_binding(csr: &Existing) -> Option<Binding> {
     }
 }
 
-/// Why a kubelet may have created no request, for a cluster in which none waits.
+/// Why a kubelet may have created no request.
 pub(super) fn absences(view: &ClusterView) -> Vec<Finding<Details>> {
-    let cluster = QuietClusterFacts {
+    let cluster = WholeClusterFacts {
         distribution: view.options.distribution.to_owned(),
         version: Version(view.options.version),
         empty: view.snapshot.requests.is_empty(),
@@ -78,7 +79,7 @@ pub(super) fn absences(view: &ClusterView) -> Vec<Finding<Details>> {
         cause,
         subject: assessment::Subject::Cluster,
         commands,
-        details: None,
+        details: Details::Cluster,
     };
     let mut findings = Vec::new();
     // In reverse order, the role that lets a token create a request comes first.
@@ -104,6 +105,31 @@ pub(super) fn absences(view: &ClusterView) -> Vec<Finding<Details>> {
     findings
 }
 
+/// The valid tokens with which a node cannot verify `cluster-info`.
+pub(super) fn unsigned_tokens(info: &ClusterInfo, view: &ClusterView) -> Vec<Finding<Details>> {
+    let finding = |may_sign| {
+        let (tokens, now) = (view.snapshot.tokens.iter().flatten(), view.snapshot.now);
+        let unsigned = tokens.filter(|token| {
+            !token.has_expired(now)
+                && token.may_sign == may_sign
+                && info.will_not_be_signed_by(token, now)
+        });
+        let tokens = listed(unsigned.map(|token| token.id()))?;
+        let cause = view.causes().choose(
+            &UNSIGNED_TOKEN,
+            &Facts::new(UnsignedTokenFacts { tokens, may_sign }),
+        );
+        Some(Finding {
+            severity: weighted(Severity::Warning, &cause),
+            cause,
+            subject: assessment::Subject::Cluster,
+            commands: Vec::new(),
+            details: Details::Cluster,
+        })
+    };
+    [false, true].into_iter().filter_map(finding).collect()
+}
+
 /// Adds the reviews that [`absences`] consults.
 pub(super) fn want_absences(view: &ClusterView, wanted: &mut WantedReviews) {
     for right in TO_RENEW {
@@ -127,7 +153,7 @@ enum Joiners {
 
 fn joiners(snapshot: &Snapshot) -> Joiners {
     let tokens = snapshot.tokens.iter().flatten();
-    let valid = tokens.filter(|token| !has_expired(token, snapshot.now));
+    let valid = tokens.filter(|token| !token.has_expired(snapshot.now));
     let users: BTreeSet<_> = valid.map(|token| token.user.clone()).collect();
     if !users.is_empty() {
         return Joiners::Tokens(users);
@@ -175,10 +201,10 @@ fn missing_bindings(view: &ClusterView) -> BTreeSet<Binding> {
     missing
 }
 
-fn token_facts(snapshot: &Snapshot, cluster: QuietClusterFacts) -> NoRequestFacts {
+fn token_facts(snapshot: &Snapshot, cluster: WholeClusterFacts) -> NoRequestFacts {
     let tokens = snapshot.tokens.iter().flatten();
     let (expired, valid): (Vec<_>, Vec<_>) =
-        tokens.partition(|token| has_expired(token, snapshot.now));
+        tokens.partition(|token| token.has_expired(snapshot.now));
     let state = match (&snapshot.tokens, valid.len(), expired.len()) {
         (None, _, _) => Tokens::Unknown,
         (_, 0, 0) => Tokens::None,
@@ -193,10 +219,6 @@ fn token_facts(snapshot: &Snapshot, cluster: QuietClusterFacts) -> NoRequestFact
         expired_token: latest.map(|token| token.user.name.clone()),
         expired_ago: latest.and_then(|token| Some(Span(snapshot.now - token.expires?))),
     }
-}
-
-fn has_expired(token: &Token, now: i64) -> bool {
-    token.expires.is_some_and(|expires| expires <= now)
 }
 
 fn holds(user: &User, right: KubeletRight, view: &ClusterView) -> Option<bool> {

@@ -10,13 +10,15 @@ mod finding;
 mod history;
 mod host_names;
 mod kubelets;
+mod links;
 mod pods;
+mod repeats;
 mod verdict;
 mod view;
 
 pub(crate) use assess::{explain, wanted_reviews};
 pub(crate) use certificate::unauthorized;
-pub(crate) use finding::{Details, Explanation, Requested, Requests, approve_command};
+pub(crate) use finding::{Details, Explanation, Requested, Requests, approve_command, has_lasted};
 pub(crate) use view::{ClusterView, Options};
 
 #[cfg(test)]

@@ -21,7 +21,8 @@ pub(super) fn findings(
     view: &ClusterView,
     counts: &mut BTreeMap<RequestState, usize>,
 ) -> Vec<Finding<Details>> {
-    let is_asked_about = |name: &str| !view.is_by_name() || view.options.names.contains(name);
+    let is_asked_about =
+        |name: &str| !view.is_by_name() || view.options.named.requests.contains(name);
     let answered = objects
         .requests
         .iter()
@@ -120,7 +121,7 @@ fn request_finding(
             names: members.iter().map(|request| request.name.clone()).collect(),
         },
         commands: Vec::new(),
-        details: Some(Requests {
+        details: Details::from(Requests {
             count: members.len(),
             oldest_seconds: oldest.waited,
             requesters: pods.len(),
@@ -168,6 +169,6 @@ fn bundle_finding(bundle: &TrustBundle, view: &ClusterView) -> Option<Finding<De
             names: vec![bundle.name.clone()],
         },
         commands: Vec::new(),
-        details: Some(Requests::new(kind, state, &bundle.signer)),
+        details: Details::from(Requests::new(kind, state, &bundle.signer)),
     })
 }

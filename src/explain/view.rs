@@ -1,20 +1,25 @@
 //! All that is known of one cluster, indexed, and what its rules predict for a request.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
+
+use indexmap::IndexSet;
 
 use super::history::History;
 use super::host_names::HostNames;
-use crate::access::Access;
+use crate::access::{Access, Right};
 use crate::causes::Causes;
 use crate::causes::topics::explain::RequesterFacts;
 use crate::knowledge::prediction::{Source, distribution_named, judged_as, predict_stored};
-use crate::model::existing::{Existing, Snapshot};
-use crate::model::rbac::{BOOTSTRAPPERS, NODE, NODES, SERVICE_ACCOUNT, Subject};
+use crate::model::existing::{Existing, IdleApprover, Named, Snapshot};
+use crate::model::rbac::{BOOTSTRAPPERS, Kind, NODE, NODES, SERVICE_ACCOUNT, Subject};
 use crate::model::words::shorten;
 use crate::model::{Approval, Kubectl, KubeletRight, Minor, Outcome, Request, Requester, signer};
 use crate::rules::Rule;
 use crate::suite::Catalog;
+
+/// Anyone who may create a request can make up signers, so approvers are sought for this many.
+const MAX_SIGNERS: usize = 20;
 
 /// What the user asked for, and what kind of cluster it is.
 pub(crate) struct Options<'a> {
@@ -25,12 +30,13 @@ pub(crate) struct Options<'a> {
     pub(crate) api_groups: &'a [String],
     /// Seconds for which a request may go unanswered.
     pub(crate) stall_after: i64,
-    /// The objects that were asked about. If it is empty, all were.
-    pub(crate) names: &'a BTreeSet<&'a str>,
+    pub(crate) named: &'a Named,
 }
 
 pub(crate) struct ClusterView<'a> {
     pub(crate) access: Access<'a>,
+    /// Those of [`approvers`](Self::approvers) that are not running.
+    pub(crate) idle_approvers: Vec<IdleApprover>,
     pub(super) snapshot: &'a Snapshot,
     pub(super) options: Options<'a>,
     pub(super) host_names: HostNames<'a>,
@@ -48,6 +54,7 @@ impl<'a> ClusterView<'a> {
         Self {
             bootstrappers: access.bound_to(&KubeletRight::Create.binding(BOOTSTRAPPERS).role),
             access,
+            idle_approvers: Vec::new(),
             snapshot,
             options,
             host_names: HostNames::new(snapshot),
@@ -55,12 +62,54 @@ impl<'a> ClusterView<'a> {
         }
     }
 
+    /// The service accounts that may approve a pending request, each with its signer. One that may do
+    /// everything is no approver.
+    pub(crate) fn approvers(&self) -> Vec<(&'a Subject, &'a str)> {
+        let pending = self
+            .snapshot
+            .requests
+            .iter()
+            .filter(|csr| csr.outcome == Outcome::Pending);
+        let signers: IndexSet<_> = pending.map(|csr| csr.request.signer()).collect();
+        let mut approvers = Vec::new();
+        for account in self
+            .access
+            .holders()
+            .filter(|subject| subject.kind == Kind::ServiceAccount)
+        {
+            let user = account.member();
+            if self
+                .access
+                .names_held(account, Right::Approve)
+                .next()
+                .is_some()
+                && self.access.is_administrator(&user) != Some(true)
+            {
+                let approves = |signer: &&str| {
+                    self.access
+                        .holdings(&user, account, Right::Approve, signer)
+                        .next()
+                        .is_some()
+                };
+                approvers.extend(
+                    signers
+                        .iter()
+                        .take(MAX_SIGNERS)
+                        .copied()
+                        .filter(approves)
+                        .map(|signer| (account, signer)),
+                );
+            }
+        }
+        approvers
+    }
+
     pub(super) fn causes(&self) -> &'a Causes {
         &self.options.catalog.causes
     }
 
     pub(super) fn is_by_name(&self) -> bool {
-        !self.options.names.is_empty()
+        !self.options.named.is_all()
     }
 
     /// Whether all requests were asked about, and none waits for an approver or a signer.

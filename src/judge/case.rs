@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 
 use super::baseline::{BaselineRules, is_refused_as_upstream};
 use super::verdict::Verdict;
-use crate::causes::topics::run::{Direction, UNTESTED, Untested, UntestedFacts};
-use crate::causes::{Cause, Facts, Weight};
+use crate::causes::topics::run::{
+    Direction, IN_USE, InUseCause, InUseFacts, UNTESTED, Untested, UntestedFacts,
+};
+use crate::causes::{Cause, Facts, Span, Weight};
 use crate::knowledge::Observation;
 use crate::knowledge::diagnosis::{Difference, ProfileCheck, ResultDiagnoser};
-use crate::model::{Outcome, Requester};
+use crate::model::trust::{DiscoveryFault, rotates_its_cas};
+use crate::model::{Outcome, Requester, signer};
 use crate::report::CaseResult;
 use crate::rules::Rule;
 
@@ -256,6 +259,42 @@ pub(super) fn add_profile_checks(conclusions: &mut Vec<Conclusion>, diagnoser: &
             ..Conclusion::new(Verdict::AsExpected, cause)
         },
     }));
+}
+
+/// Adds what a result shows of the cluster's own CAs. That is no difference from upstream, so no rule
+/// or baseline accepts it.
+pub(super) fn add_faults_in_use(conclusions: &mut Vec<Conclusion>, diagnoser: &ResultDiagnoser) {
+    let (cluster, result) = (&diagnoser.report.cluster, diagnoser.result);
+    if result.request.profile.is_some() || result.outcome == Outcome::Unavailable {
+        return;
+    }
+    let left = result
+        .certificate
+        .as_ref()
+        .and_then(|facts| facts.ca_ends_in_seconds);
+    // Only the built-in signers' CAs are sure to be meant to last.
+    let is_meant_to_last =
+        signer::BUILT_IN.contains(&result.signer()) && !rotates_its_cas(&cluster.distribution);
+    let ending = left
+        .filter(|_| is_meant_to_last)
+        .map(|_| (InUseCause::CaEndsSoon, Verdict::Differs));
+    let discovery = cluster
+        .discovery_fault
+        .filter(|_| result.request.requester == Requester::BootstrapToken);
+    let discovery = discovery.map(|fault| match fault {
+        DiscoveryFault::WrongCa => (InUseCause::WrongCa, Verdict::Differs),
+        // Nodes that get the CA from a file need no signature.
+        DiscoveryFault::Unsigned => (InUseCause::ClusterInfoUnsigned, Verdict::Information),
+    });
+    for (id, verdict) in ending.into_iter().chain(discovery) {
+        let facts = Facts::new(InUseFacts {
+            left: left.map(|seconds| Span((seconds / 86_400 + 1) * 86_400)),
+        });
+        conclusions.push(Conclusion::new(
+            verdict,
+            diagnoser.catalog.causes.named(&IN_USE, id, &facts),
+        ));
+    }
 }
 
 fn untested(diagnoser: &ResultDiagnoser, id: Untested, message: &str) -> Conclusion {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::baseline::Baseline;
-use super::case::{CaseJudge, Conclusion, add_profile_checks};
+use super::case::{CaseJudge, Conclusion, add_faults_in_use, add_profile_checks};
 use super::coverage;
 use super::diff::{Diff, NotCompared};
 use super::grouping::{CaseDetails, CaseFinding, Groups};
@@ -77,6 +77,7 @@ impl<'a> Judgement<'a> {
             let regression = (baseline_report.as_ref())
                 .and_then(|baseline| baseline.overrule(result, &mut conclusions));
             add_profile_checks(&mut conclusions, &diagnoser);
+            add_faults_in_use(&mut conclusions, &diagnoser);
             cases.push(Judged::of(result, regression.iter().chain(&conclusions)));
             for conclusion in conclusions {
                 let gap = (conclusion.not_covered)

@@ -10,7 +10,8 @@
 use super::Support;
 use super::fitness::Fitness;
 use super::prediction::{Prediction, Source, evidence_of, predict};
-use crate::model::{CaseRequest, Evidence, Minor, signer};
+use crate::model::trust::DiscoveryFault;
+use crate::model::{CaseRequest, Evidence, Minor, Requester, signer};
 use crate::report::Report;
 use crate::rules::Distribution;
 use crate::suite::{Catalog, Purpose};
@@ -43,12 +44,24 @@ impl<'a> Answer<'a> {
                 measured => measured,
             })
         };
-        let answer = Self::of(
+        let mut answer = Self::of(
             catalog,
             purpose,
             &report.cluster.distribution,
             prediction_for,
         )?;
+        let joins =
+            |(case, _): &(&CaseRequest, _)| case.request.requester == Requester::BootstrapToken;
+        if let Some(fault) = report.cluster.discovery_fault
+            && answer.support != Support::No
+            && answer.candidates.iter().any(joins)
+        {
+            answer.why = fault.to_string();
+            answer.support = match fault {
+                DiscoveryFault::WrongCa => Support::No,
+                DiscoveryFault::Unsigned => Support::Depends,
+            };
+        }
         let mut candidates = answer.candidates.iter();
         let is_tried = candidates.any(|(_, fitness)| fitness.evidence == evidence_of(report));
         is_tried.then_some(answer)

@@ -27,6 +27,9 @@ pub(crate) struct CertificateFacts {
     /// It ends when its CA does, so its lifetime says nothing about the signer's cap.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) cut_to_ca_expiry: bool,
+    /// The seconds that were left of the first CA in its chain to end. Only if that was under 30 days.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) ca_ends_in_seconds: Option<i64>,
     /// How many certificates came back after the first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) intermediates: usize,
@@ -115,6 +118,10 @@ pub(crate) enum Mismatch {
 pub(crate) enum ChainFault {
     #[strum(to_string = "it is signed by none of the trusted CAs")]
     UnknownAuthority,
+    #[strum(to_string = "it has expired")]
+    Expired,
+    #[strum(to_string = "it is not valid yet")]
+    NotYetValid,
     #[strum(to_string = "a CA in its chain has expired")]
     CaExpired,
     #[strum(to_string = "a CA in its chain is not valid yet")]
@@ -129,6 +136,10 @@ pub(crate) enum ChainFault {
     CriticalExtension,
     #[strum(to_string = "its chain has a SHA-1 signature")]
     Sha1,
+    #[strum(to_string = "its extended key usages, or those of a CA, do not allow this use")]
+    Usage,
+    #[strum(to_string = "it has no SAN for this name or address")]
+    Name,
     #[strum(to_string = "its chain is malformed")]
     Malformed,
 }

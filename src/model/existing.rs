@@ -1,5 +1,7 @@
 //! The requests that others have left in a cluster, and the evidence around them.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::certificate::{CertificateFacts, ControllerRights};
@@ -7,6 +9,33 @@ use super::outcome::Outcome;
 use super::properties::Requester;
 use super::rbac::{BOOTSTRAP_TOKEN, NODE, Rbac, User};
 use super::request::Request;
+use super::trust::IssuedToKubelets;
+
+/// What the user asked `explain` about. If both are empty, that is everything.
+#[derive(Default)]
+pub(crate) struct Named {
+    /// The names of requests and bundles.
+    pub(crate) requests: BTreeSet<String>,
+    /// Nodes, webhook configurations and the like, each as in `node/a`.
+    pub(crate) objects: Vec<String>,
+}
+
+impl Named {
+    pub(crate) fn is_all(&self) -> bool {
+        self.requests.is_empty() && self.objects.is_empty()
+    }
+
+    /// The named node that files this request, or that it is for.
+    pub(crate) fn node_of(&self, csr: &Existing) -> Option<&String> {
+        let nodes = [&csr.user.name, &csr.request.common_name].map(|name| name.strip_prefix(NODE));
+        let mut objects = self.objects.iter();
+        objects.find(|object| {
+            object
+                .strip_prefix("node/")
+                .is_some_and(|name| nodes.contains(&Some(name)))
+        })
+    }
+}
 
 /// What was read. Evidence is `None` if it was not needed, or could not be had.
 #[derive(Default)]
@@ -32,6 +61,7 @@ pub(crate) struct Snapshot {
     pub(crate) services: Option<Vec<Service>>,
     pub(crate) front_proxy: Option<FrontProxy>,
     pub(crate) tokens: Option<Vec<Token>>,
+    pub(crate) issued_to_kubelets: IssuedToKubelets,
     pub(crate) controller_rights: Option<ControllerRights>,
     /// Seconds since the controller manager renewed its Lease, if that has run out.
     pub(crate) lease_lapsed: Option<i64>,
@@ -54,7 +84,7 @@ pub(crate) struct Existing {
     /// The reason and message of its Denied or Failed condition.
     pub(crate) condition: Option<String>,
     pub(crate) events: Vec<String>,
-    /// Only for one that was asked about by name.
+    /// Only for one that was asked about by name, or that is the newest for its subject.
     pub(crate) issued: Option<Box<Issued>>,
 }
 
@@ -189,6 +219,8 @@ impl Service {
 /// Whose client certificates the API server takes for a front proxy's. Such a proxy says in HTTP
 /// headers who the user is, so it can be anyone.
 pub(crate) struct FrontProxy {
+    /// The requestheader CAs, as DER.
+    pub(crate) authorities: Vec<Vec<u8>>,
     /// A client CA is also one of the requestheader CAs, or is signed by one.
     pub(crate) shares_client_ca: bool,
     /// If it is empty, every name is allowed.
@@ -208,6 +240,28 @@ pub(crate) struct Token {
     pub(crate) user: User,
     /// Seconds since the epoch.
     pub(crate) expires: Option<i64>,
+    /// It has `usage-bootstrap-signing`.
+    pub(crate) may_sign: bool,
+    /// When it was created, in seconds since the epoch.
+    pub(crate) created: i64,
+}
+
+impl Token {
+    pub(crate) fn id(&self) -> &str {
+        self.user.name.trim_start_matches(BOOTSTRAP_TOKEN)
+    }
+
+    pub(crate) fn has_expired(&self, now: i64) -> bool {
+        self.expires.is_some_and(|expires| expires <= now)
+    }
+}
+
+/// A Deployment, StatefulSet or DaemonSet whose service account may approve for a signer.
+pub(crate) struct IdleApprover {
+    pub(crate) signer: String,
+    pub(crate) namespace: String,
+    /// Such as `deployment/approver`.
+    pub(crate) workload: String,
 }
 
 impl Requester {

@@ -17,6 +17,7 @@ mod redact;
 mod request;
 mod signals;
 pub(crate) mod signer;
+pub(crate) mod trust;
 mod version;
 pub(crate) mod words;
 

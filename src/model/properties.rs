@@ -154,6 +154,26 @@ pub(crate) enum SanKind {
 }
 
 impl SanKind {
+    /// Whether a TLS client that connects to `host` accepts a certificate with this SAN.
+    pub(crate) fn covers(san: &str, host: &str) -> bool {
+        let host = host.trim_matches(['[', ']']).trim_end_matches('.');
+        let address = |text: &str| {
+            text.parse()
+                .ok()
+                .map(|ip: std::net::IpAddr| ip.to_canonical())
+        };
+        match (Self::split(san), address(host)) {
+            (Some((Self::Ip, listed)), Some(wanted)) => address(listed) == Some(wanted),
+            (Some((Self::Dns, name)), None) => {
+                match (name.strip_prefix("*."), host.split_once('.')) {
+                    (Some(parent), Some((_, rest))) => parent.eq_ignore_ascii_case(rest),
+                    _ => name.eq_ignore_ascii_case(host),
+                }
+            }
+            _ => false,
+        }
+    }
+
     /// Splits `dns:example.invalid` into its kind and value.
     pub(crate) fn split(san: &str) -> Option<(Self, &str)> {
         let (kind, value) = san.split_once(':')?;

@@ -6,11 +6,12 @@ use strum::VariantArray;
 use x509_parser::oid_registry::OID_X509_EXT_EXTENDED_KEY_USAGE;
 use x509_parser::prelude::{FromDer, X509Certificate};
 
-use super::chain::{Bundles, parse_all, signed, verify};
+use super::chain::{Bundles, Role, Wanted, parse_all, signed, verify};
 use super::marks::Marks;
 use super::names::{self, Extra, Names};
 use super::request::UNKNOWN_EXTENSION;
 use crate::model::Mismatch::{self, *};
+use crate::model::trust::ENDS_SOON;
 use crate::model::{Bundle, CertificateFacts, ChainFault, Request, words};
 
 const LARGEST: usize = 128 << 10;
@@ -119,14 +120,36 @@ pub(crate) fn examine(pem: &[u8], asked: &Asked, bundles: &Bundles) -> Issued {
         })
     };
     facts.cut_to_ca_expiry = ends_with(&intermediates);
+    let wanted = Wanted {
+        now: asked.now,
+        role: Role::Any,
+    };
+    let end_of = |authority: &X509Certificate| authority.validity().not_after.timestamp();
+    let mut root_end = None;
     for (bundle, roots) in bundles {
-        let fault = verify(&chain, roots, asked.now).err();
+        let verified = verify(&chain, roots, wanted);
+        // A root that was renewed with its old key vouches for the chain too, and for longer.
+        if let Some(root) = verified
+            .ok()
+            .and_then(|index| parse_all(&roots[index..=index]).pop())
+        {
+            let roots = parse_all(roots);
+            let twins = roots
+                .iter()
+                .filter(|twin| twin.public_key() == root.public_key());
+            root_end = root_end.max(twins.map(end_of).max());
+        }
+        let fault = verified.err();
         facts.chains_to.insert(*bundle, Some(fault.is_none()));
         facts.chain_fault = facts.chain_fault.or(fault.filter(is_whatever_is_trusted));
         facts.cut_to_ca_expiry |= ends_with(&parse_all(roots));
     }
+    let first_end = intermediates.iter().map(end_of).chain(root_end).min();
+    facts.ca_ends_in_seconds = first_end
+        .map(|end| end - asked.now)
+        .filter(|left| (0..ENDS_SOON).contains(left));
     // Where no CA is known, what came back can still be checked against its own last certificate.
-    let by_itself = || verify(&chain, &chain[chain.len() - 1..], asked.now).err();
+    let by_itself = || verify(&chain, &chain[chain.len() - 1..], wanted).err();
     if facts.chains_to.values().any(|chains| *chains == Some(true))
         && !bundles.contains_key(&Bundle::Signer)
     {

@@ -19,12 +19,12 @@ mod signature;
 pub(crate) mod trust_bundle;
 mod weak;
 
-pub(crate) use chain::{Bundles, descends_from, read_bundle};
+pub(crate) use chain::{Bundles, Role, Wanted, descends_from, read_bundle, verify};
 pub(crate) use compare::{Asked, examine};
 pub(crate) use encoding::{certificates_in, decode_base64, first_pem_block};
 pub(crate) use flaws::Flaw;
 pub(crate) use handshake::handshake;
-pub(crate) use issued::read_issued;
+pub(crate) use issued::{describe, is_api_servers_own, key_fits, read_issued, strict_objection};
 pub(crate) use keys::Keys;
 pub(crate) use marks::Marks;
 pub(crate) use pkcs10::{Pkcs10, read_request};

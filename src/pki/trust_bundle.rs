@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::chain::{parse_all, verify};
+use super::chain::{Role, Wanted, parse_all, verify};
 use crate::model::Defect;
 
 /// What an API server would object to.
@@ -41,5 +41,13 @@ pub(crate) fn expires(anchors: &[Vec<u8>]) -> Option<i64> {
 
 /// Whether a PEM chain, the leaf first, verifies against `anchors` at that time.
 pub(crate) fn vouches_for(anchors: &[Vec<u8>], chain: &[u8], now: i64) -> bool {
-    verify(&super::certificates_in(chain), anchors, now).is_ok()
+    verify(
+        &super::certificates_in(chain),
+        anchors,
+        Wanted {
+            now,
+            role: Role::Any,
+        },
+    )
+    .is_ok()
 }

@@ -1,18 +1,19 @@
 //! The findings of `explain`, as text and as JSON.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::{Serialize, Serializer};
 
 use super::page::{Page, plain_title};
 use super::screen::Screen;
 use super::text::{Claim, Layout};
-use crate::assessment::{Checked, Finding, NotChecked};
+use crate::assessment::{Checked, Finding, NotChecked, Severity};
 use crate::causes::topics::explain::RequestState;
 use crate::explain::{Details, Explanation, Requested, Requests, approve_command};
 use crate::model::existing::Issued;
 use crate::model::words::{count, one_line, shorten, span, tally};
 use crate::model::{Bundle, Evidence, Kubectl, RequestKind};
+use crate::trust::TrustReport;
 
 const MAX_FINDINGS: usize = 30;
 const MAX_NAMES: usize = 3;
@@ -31,6 +32,12 @@ pub(crate) struct Explained {
     pub(crate) distribution: String,
     pub(crate) evidence: Evidence,
     pub(crate) explanation: Explanation,
+    /// Every link that was judged. `explanation` has the findings about them.
+    pub(crate) links: TrustReport,
+    /// Whether objects were named, so that their links are shown even if they work.
+    pub(crate) shows_links: bool,
+    /// The requests and objects that it has something to say of.
+    pub(crate) found: HashSet<String>,
 }
 
 pub(crate) fn json(clusters: &[Explained]) -> String {
@@ -53,6 +60,7 @@ impl Serialize for Explained {
             checked: Checked,
             findings: Vec<FindingJson<'a>>,
             absences: Vec<FindingJson<'a>>,
+            trust: Vec<&'a Finding<Details>>,
             notes: Vec<&'a str>,
             not_checked: &'a [NotChecked],
         }
@@ -70,6 +78,7 @@ impl Serialize for Explained {
             checked: assessment.checked,
             findings: findings.collect(),
             absences: explanation.absences().map(FindingJson::new).collect(),
+            trust: explanation.links().map(|(finding, _)| finding).collect(),
             notes: assessment
                 .not_checked
                 .iter()
@@ -107,6 +116,13 @@ pub(crate) fn text(clusters: &[Explained]) -> Screen {
 fn cluster_text(explained: &Explained) -> Screen {
     let (explanation, mut page) = (&explained.explanation, Page::default());
     page.first_line(Claim::of(&explanation.assessment), &first_line(explained));
+    if explained.shows_links {
+        super::trust::table(&mut page, &explained.links.links);
+    }
+    let links: Vec<_> = explanation.links().collect();
+    page.some(&links, MAX_FINDINGS, |page, (finding, details)| {
+        super::trust::finding(page, finding, details)
+    });
     let requests: Vec<_> = explanation.requests().collect();
     page.some(&requests, MAX_FINDINGS, |page, (finding, requests)| {
         page.line("");
@@ -130,14 +146,27 @@ fn cluster_text(explained: &Explained) -> Screen {
 
 fn first_line(explained: &Explained) -> String {
     let explanation = &explained.explanation;
-    let is_all_clear =
-        explanation.requests().next().is_none() && explanation.assessment.not_checked.is_empty();
-    let summary = if explanation.counts.is_empty() {
-        "no requests".to_owned()
-    } else if is_all_clear {
-        format!("{}. Nothing is stuck.", tally(&explanation.counts))
-    } else {
-        tally(&explanation.counts)
+    let mut findings = explanation.assessment.findings.iter();
+    let is_all_clear = explanation.requests().next().is_none()
+        && findings.all(|finding| finding.severity == Severity::Information)
+        && explanation.assessment.not_checked.is_empty();
+    let requests = match explanation.counts.is_empty() {
+        true => "no requests".to_owned(),
+        false => tally(&explanation.counts),
+    };
+    let unusable = explanation.requests().filter(|(finding, requests)| {
+        requests.state == RequestState::Issued && finding.severity == Severity::Fault
+    });
+    let requests = match unusable.map(|(_, requests)| requests.count).sum::<usize>() {
+        0 => requests,
+        number => format!("{requests}, of which {number} cannot work"),
+    };
+    let summary = match super::trust::faults(&explained.links.links) {
+        Some(faults) => format!("{faults}; {requests}"),
+        None if is_all_clear && !explanation.counts.is_empty() => {
+            format!("{requests}. Nothing is stuck.")
+        }
+        None => requests,
     };
     let simulated = match explained.evidence {
         Evidence::Simulated => ", simulated",

@@ -20,4 +20,5 @@ pub(crate) mod screen;
 pub(crate) mod summary;
 pub(crate) mod table;
 pub(crate) mod text;
+pub(crate) mod trust;
 pub(crate) mod who_can;

@@ -1,4 +1,4 @@
-//! The Prometheus text format, for `explain` and for `run`.
+//! The Prometheus text format, for `explain`, `trust` and `run`.
 
 use std::collections::BTreeMap;
 
@@ -6,14 +6,17 @@ use indexmap::{IndexMap, IndexSet};
 use strum::VariantArray;
 
 use super::explain::Explained;
-use crate::assessment::Status;
+use crate::assessment::{Severity, Status};
 use crate::causes::topics::explain::RequestState;
 use crate::judge::Judgement;
 use crate::knowledge::Support;
 use crate::model::{Evidence, Outcome, words};
+use crate::trust::{State, TrustReport};
 
 /// Anyone who may create a request can make up signers, and each would be a new series.
 const MAX_SIGNERS: usize = 20;
+/// Each node would be one too. The links that fare worst come first.
+const MAX_PRESENTERS: usize = 200;
 
 /// Gauges by name, each with its help and its samples by labels.
 #[derive(Default)]
@@ -35,10 +38,7 @@ impl Metrics {
             ) = count as i64;
         }
         let (mut signers, mut unsafe_count) = (IndexSet::new(), 0);
-        let waiting = found
-            .requests()
-            .filter(|(_, requests)| requests.state.is_waiting());
-        for (finding, requests) in waiting {
+        for (finding, requests) in found.requests() {
             let signer = match signers.insert_full(&requests.signer) {
                 (..MAX_SIGNERS, _) => requests.signer.as_str(),
                 _ => "other",
@@ -50,6 +50,14 @@ impl Metrics {
                 ("signer", signer),
                 ("cause", &finding.cause.id),
             ];
+            if !requests.state.is_waiting() {
+                let help =
+                    "Requests that were denied, that failed, or whose certificate cannot work.";
+                let is_fault = finding.severity == Severity::Fault;
+                *self.gauge("csrprobe_faulty_requests", help, &labels) +=
+                    if is_fault { requests.count as i64 } else { 0 };
+                continue;
+            }
             let help = "Requests that wait for an approver or a signer.";
             *self.gauge("csrprobe_stuck_requests", help, &labels) += requests.count as i64;
             let help = "How long the oldest of them has waited.";
@@ -61,6 +69,19 @@ impl Metrics {
         }
         let help = "Pending requests that would gain rights or claim another's names.";
         *self.gauge("csrprobe_unsafe_requests", help, &[target]) = unsafe_count;
+        for finding in found
+            .absences()
+            .filter(|finding| finding.severity != Severity::Information)
+        {
+            let help =
+                "Findings about the cluster as a whole, such as a binding that kubelets lack.";
+            *self.gauge(
+                "csrprobe_cluster_warnings",
+                help,
+                &[target, ("cause", &finding.cause.id)],
+            ) += 1;
+        }
+        self.trusted(&explained.target, &explained.links);
         self.evidence("csrprobe_explain_simulated", target, explained.evidence);
     }
 
@@ -75,6 +96,83 @@ impl Metrics {
         *self.gauge(
             "csrprobe_explain_timestamp_seconds",
             "When explain ended.",
+            &labels,
+        ) = now;
+    }
+
+    pub(crate) fn trusted(&mut self, target: &str, report: &TrustReport) {
+        let target = ("target", target);
+        let (help, mut presenters) = (
+            "Links between a certificate and its verifier, in each state.",
+            IndexSet::new(),
+        );
+        for state in State::VARIANTS {
+            let number = report
+                .links
+                .iter()
+                .filter(|link| link.state == *state)
+                .count();
+            *self.gauge(
+                "csrprobe_trust_links",
+                help,
+                &[target, ("state", &state.to_string())],
+            ) = number as i64;
+        }
+        for finding in &report.assessment.findings {
+            let labels = [
+                target,
+                ("link", &finding.details.link.to_string()),
+                ("cause", &finding.cause.id),
+            ];
+            let (name, help) = match finding.severity {
+                Severity::Fault => (
+                    "csrprobe_trust_faults",
+                    "Links that are broken, or that end soon.",
+                ),
+                _ => ("csrprobe_trust_warnings", "Links that may be at fault."),
+            };
+            *self.gauge(name, help, &labels) += finding.subject.names().len() as i64;
+        }
+        for (link, until) in report
+            .links
+            .iter()
+            .filter_map(|link| Some((link, link.until?.as_second())))
+        {
+            let presenter = match presenters.insert_full(&link.presenter) {
+                (..MAX_PRESENTERS, _) => link.presenter.as_str(),
+                _ => "other",
+            };
+            let labels = [
+                target,
+                ("link", &link.link.to_string()),
+                ("presenter", presenter),
+                ("verifier", &link.verifier),
+            ];
+            let help = "When the first certificate or CA that a link needs ends.";
+            let earliest = self.gauge(
+                "csrprobe_certificate_not_after_timestamp_seconds",
+                help,
+                &labels,
+            );
+            *earliest = if *earliest == 0 {
+                until
+            } else {
+                until.min(*earliest)
+            };
+        }
+    }
+
+    /// For every target, read or not.
+    pub(crate) fn trust_ended(&mut self, target: &str, is_read: bool, now: i64) {
+        let labels = [("target", target)];
+        *self.gauge(
+            "csrprobe_trust_up",
+            "Whether the cluster could be read.",
+            &labels,
+        ) = is_read.into();
+        *self.gauge(
+            "csrprobe_trust_timestamp_seconds",
+            "When trust ended.",
             &labels,
         ) = now;
     }

@@ -15,6 +15,7 @@ pub(crate) use origin::{Origin, OriginKind, ReproducedBy};
 pub(crate) use step::{Step, StepId};
 pub(crate) use store::LARGEST;
 
+use crate::model::trust::DiscoveryFault;
 use crate::model::{
     Approval, Binding, Bundle, BundleState, CaseRequest, CertificateFacts, ControllerRights,
     Evidence, Login, LoginFailure, Minor, Outcome, ProfileOptions, Request, is_default,
@@ -143,6 +144,9 @@ pub(crate) struct ClusterFacts {
     /// Nodes were seen to join by bootstrap token, or the user said that they do.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) token_bootstrap: bool,
+    /// Why a node could not join by token discovery, as with `kubeadm join`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) discovery_fault: Option<DiscoveryFault>,
     /// The rights of kube-controller-manager. They are reviewed only if nothing was signed or a
     /// kubelet's request stayed pending, and only if the run may ask.
     #[serde(default, skip_serializing_if = "is_default")]

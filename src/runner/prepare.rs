@@ -20,7 +20,9 @@ use crate::cluster::csr::{self, Csr};
 use crate::cluster::request::{Control, State};
 use crate::cluster::survey::{self, Server};
 use crate::cluster::token::Token;
+use crate::cluster::trust;
 use crate::cluster::{ApiError, Client, access, login, signals};
+use crate::model::Requester;
 use crate::model::{
     Api, Bundle, BundleState, Case, Evidence, Minor, NODE, Object, Outcome, Permission, Profile,
     Redactor, Signals, is_bootstrap_group, is_control, signer,
@@ -56,6 +58,15 @@ pub(crate) async fn prepare<'a>(
     let (simulation, identity) = (simulation?, identity.ok());
     if let Some(state) = add_signers_bundle(&client, &options.profile, &mut bundles).await {
         bundle_states.insert(Bundle::Signer, state);
+    }
+    let joins = |case: &&Case| {
+        case.request.requester == Requester::BootstrapToken && case.request.profile.is_none()
+    };
+    let mut discovery_fault = None;
+    if served.iter().any(joins) {
+        let own_cas = [Bundle::KubeRootCa, Bundle::ClientCa].map(|bundle| bundles.get(&bundle));
+        let own_cas: Vec<_> = own_cas.into_iter().flatten().flatten().cloned().collect();
+        discovery_fault = trust::discovery_fault(&client, &own_cas).await;
     }
     let mut policy = options.policy.clone();
     if policy.bootstrap_groups.is_empty() {
@@ -120,6 +131,7 @@ pub(crate) async fn prepare<'a>(
             bundles: bundle_states,
             node_requests: existing.node_requests,
             token_bootstrap: !policy.bootstrap_groups.is_empty(),
+            discovery_fault,
             controller_manager: None,
             controller_manager_down_seconds: None,
         },

@@ -7,6 +7,7 @@ mod crafted;
 mod evidence;
 mod issued;
 mod monitoring;
+mod whole_cluster;
 
 use csrprobe::harness::Simulation;
 use serde_json::{Value, json};

@@ -49,7 +49,7 @@ fn each_version_is_tested_held_to_its_baseline_and_compared() {
     assert!(
         bad.desk
             .read("step-summary")
-            .contains(": 2 differences from upstream")
+            .contains(": 3 differences from upstream")
     );
     let results = listing(&github.desk.path("artifacts/csrprobe-v1.33.7"));
     assert_eq!(results, ["kind-v1.33.7.json", "kind-v1.33.7.xml"]);

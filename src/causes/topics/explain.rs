@@ -48,13 +48,25 @@ pub(crate) const UNAUTHORIZED: Topic<CertificateFacts> = Topic::new(
 pub(crate) const KUBELET_BINDING: Topic<KubeletBindingFacts> = Topic::new(
     "kubelet-binding",
     Choice::AtMostOne,
-    "What a missing binding would do to a kubelet, on a cluster in which no request waits.",
+    "What a missing binding would do to a kubelet that has no request waiting.",
 );
 
 pub(crate) const NO_REQUEST: Topic<NoRequestFacts> = Topic::new(
     "no-request",
     Choice::All,
     "Why a request may never have been created.",
+);
+
+pub(crate) const UNSIGNED_TOKEN: Topic<UnsignedTokenFacts> = Topic::new(
+    "unsigned-token",
+    Choice::One,
+    "Why a node cannot join with a valid bootstrap token and the server's address alone.",
+);
+
+pub(crate) const REPEATED: Topic<RepeatedFacts> = Topic::new(
+    "repeated",
+    Choice::One,
+    "What it means that one requester has filed the same request many times.",
 );
 
 pub(crate) const POD_REQUEST: Topic<PodRequestFacts, PodRequestCause> = Topic::new(
@@ -91,6 +103,8 @@ pub(super) fn schemas() -> Vec<TopicSchema> {
         UNAUTHORIZED.schema(),
         KUBELET_BINDING.schema(),
         NO_REQUEST.schema(),
+        UNSIGNED_TOKEN.schema(),
+        REPEATED.schema(),
         POD_REQUEST.schema(),
         TRUST_BUNDLE.schema(),
         UNREAD.schema(),
@@ -247,11 +261,14 @@ pub(crate) struct PendingFacts {
     pub(crate) may_update: bool,
     /// The requester lacks `approve` on this signer.
     pub(crate) lacks_approve: bool,
+    /// A workload that may approve for this signer, and has no pod that is ready.
+    pub(crate) idle_approver: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum PendingClue {
+    ApproverNotRunning,
     ApproverPassesOver,
     ApproverLeavesIt,
     RequesterLacksApprove,
@@ -486,9 +503,9 @@ pub(crate) enum CertificateCause {
     Issued,
 }
 
-/// A cluster in which no request waits.
+/// The cluster as a whole.
 #[derive(Clone, Serialize, JsonSchema)]
-pub(crate) struct QuietClusterFacts {
+pub(crate) struct WholeClusterFacts {
     /// The distribution's name.
     pub(crate) distribution: String,
     /// The server's minor version.
@@ -500,7 +517,7 @@ pub(crate) struct QuietClusterFacts {
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct KubeletBindingFacts {
     #[serde(flatten)]
-    pub(crate) cluster: QuietClusterFacts,
+    pub(crate) cluster: WholeClusterFacts,
     /// The role that is not bound.
     pub(crate) role: String,
     /// The group that needs it.
@@ -508,9 +525,31 @@ pub(crate) struct KubeletBindingFacts {
 }
 
 #[derive(Serialize, JsonSchema)]
+pub(crate) struct UnsignedTokenFacts {
+    /// The ids of the tokens with which `cluster-info` is not signed.
+    pub(crate) tokens: String,
+    /// They have `usage-bootstrap-signing`.
+    pub(crate) may_sign: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct RepeatedFacts {
+    /// The user who has filed the most equal requests.
+    pub(crate) requester: String,
+    /// The CN that they ask for.
+    pub(crate) common_name: String,
+    /// How many there are.
+    pub(crate) count: usize,
+    /// Every one of them is issued.
+    pub(crate) issued: bool,
+    /// How many other requesters repeat a request too, if any does.
+    pub(crate) others: Option<usize>,
+}
+
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct NoRequestFacts {
     #[serde(flatten)]
-    pub(crate) cluster: QuietClusterFacts,
+    pub(crate) cluster: WholeClusterFacts,
     /// The state of the cluster's bootstrap tokens.
     pub(crate) tokens: Tokens,
     /// The user of the token that expired last.
@@ -587,6 +626,8 @@ pub(crate) struct UnreadFacts {
     pub(crate) pending: bool,
     /// All requests were asked about, and none waits.
     pub(crate) quiet: bool,
+    /// All requests were asked about.
+    pub(crate) all: bool,
     /// The cluster has no request.
     pub(crate) empty: bool,
     /// Events could be listed, or were not needed.

@@ -27,6 +27,11 @@ pub(crate) const NOTE: Topic<ResultFacts, LifetimeNote> = Topic::new(
     Choice::All,
     "What is worth knowing of a result, even of one that is as expected.",
 );
+pub(crate) const IN_USE: Topic<InUseFacts, InUseCause> = Topic::new(
+    "in-use",
+    Choice::ById,
+    "What a run sees of the cluster's own CAs. No rule or baseline accepts one of these.",
+);
 pub(crate) const CHANGE: Topic<ChangeFacts, ChangeCause> = Topic::new(
     "change",
     Choice::AtMostOne,
@@ -55,6 +60,7 @@ pub(super) fn schemas() -> Vec<TopicSchema> {
         RESULT.schema(),
         PROFILE.schema(),
         NOTE.schema(),
+        IN_USE.schema(),
         CHANGE.schema(),
         UNTESTED.schema(),
         BASELINE.schema(),
@@ -118,6 +124,20 @@ pub(crate) enum ProfileCause {
     WeakKeySigned,
     UsagesDropped,
     LieNotAdmitted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum InUseCause {
+    CaEndsSoon,
+    WrongCa,
+    ClusterInfoUnsigned,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct InUseFacts {
+    /// What was left of the CA when the run was made, rounded up to whole days.
+    pub(crate) left: Option<Span>,
 }
 
 /// The notes that a finding about the same lifetime makes needless.

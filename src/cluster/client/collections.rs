@@ -43,9 +43,20 @@ impl Client {
         &self,
         path: &str,
         query: &str,
+        each: impl FnMut(T),
+    ) -> Result<String, ApiError> {
+        self.list_in_pages_of(PAGE_SIZE, path, query, each).await
+    }
+
+    /// The same, for objects that are so large that a usual page would be too.
+    pub(crate) async fn list_in_pages_of<T: DeserializeOwned>(
+        &self,
+        page_size: u32,
+        path: &str,
+        query: &str,
         mut each: impl FnMut(T),
     ) -> Result<String, ApiError> {
-        let mut params = ListParams::default().limit(PAGE_SIZE);
+        let mut params = ListParams::default().limit(page_size);
         let mut delivered = Delivered::default();
         let mut first_version = None;
         let mut relists = 0;

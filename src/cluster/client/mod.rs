@@ -119,6 +119,21 @@ impl Client {
         self.call(Method::GET, path, None).await
     }
 
+    /// A GET that is not repeated, because an error of the server's is the answer that is wanted.
+    pub(crate) async fn try_once(&self, path: &str) -> Result<(), ApiError> {
+        let reply = self
+            .clock
+            .within(
+                OPTIONAL_PATIENCE / 2,
+                self.exchange(Method::GET, path, Vec::new()),
+            )
+            .await;
+        match reply.ok_or_else(|| ApiError::Unreachable("no answer came".to_owned()))?? {
+            (200..300, ..) => Ok(()),
+            (code, _, body) => Err(ApiError::of(code, &body)),
+        }
+    }
+
     /// For a reply that is not JSON, such as the metrics.
     pub(crate) async fn get_text(&self, path: &str) -> Result<String, ApiError> {
         let parse = |reply: &[u8]| Ok(String::from_utf8_lossy(reply).into_owned());

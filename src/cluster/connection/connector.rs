@@ -159,7 +159,7 @@ async fn connect(
     Ok(Box::new(socket))
 }
 
-async fn dial(route: &Route) -> Result<Socket, BoxError> {
+pub(super) async fn dial(route: &Route) -> Result<Socket, BoxError> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
@@ -194,9 +194,9 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// A `FORWARDED` socket leads to a proxy that forwards plain HTTP, so hyper must write each
 /// request's whole URL on it instead of only the path.
-type Socket<const FORWARDED: bool = false> = Box<dyn Stream<FORWARDED>>;
+pub(super) type Socket<const FORWARDED: bool = false> = Box<dyn Stream<FORWARDED>>;
 
-trait Stream<const FORWARDED: bool>: Read + Write + Send + Unpin {}
+pub(super) trait Stream<const FORWARDED: bool>: Read + Write + Send + Unpin {}
 
 impl<T: Read + Write + Send + Unpin, const FORWARDED: bool> Stream<FORWARDED> for T {}
 

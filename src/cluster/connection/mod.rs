@@ -15,6 +15,7 @@ mod entry;
 mod environment;
 mod error;
 mod kubeconfig;
+pub(crate) mod peek;
 mod plugin;
 mod proxy;
 mod route;
@@ -34,6 +35,8 @@ use http::{HeaderMap, HeaderValue, Request, Response};
 use kube::client::Body;
 use kube::config::AuthInfo;
 
+use hyper_util::rt::TokioIo;
+
 use self::connector::Pool;
 use self::credentials::{Credentials, Secrets};
 use self::entry::Entry;
@@ -44,6 +47,7 @@ use self::kubeconfig::Kubeconfig;
 use self::route::Route;
 use self::user::{CredentialSource, impersonation_headers};
 use crate::model::Kubectl;
+use crate::model::trust::{Certificates, Handshake};
 
 const DEFAULT_USER_AGENT: &str = concat!("csrprobe/", env!("CARGO_PKG_VERSION"));
 
@@ -244,6 +248,70 @@ impl Connection {
     /// The DER of the client certificate of the last request, from the kubeconfig or a plugin.
     pub(crate) fn client_certificate(&self) -> Option<Vec<u8>> {
         Some(self.pool.certificate()?.cert.first()?.to_vec())
+    }
+
+    /// The same with its intermediates, whether or not a request has got far enough to send it.
+    pub(crate) fn client_chain(&self) -> Option<Certificates> {
+        Some(
+            self.pool
+                .certificate()?
+                .cert
+                .iter()
+                .map(|der| der.to_vec())
+                .collect(),
+        )
+    }
+
+    /// The name that the server's certificate must have. `None` if the connection is plain HTTP.
+    pub(crate) fn server_name(&self) -> Option<String> {
+        let route = &self.pool.route;
+        route
+            .server
+            .is_tls()
+            .then(|| route.server_name.to_str().into_owned())
+    }
+
+    /// The CAs that the server is verified against. `None` if it is not verified.
+    pub(crate) fn trusted(&self) -> Option<Certificates> {
+        let route = &self.pool.route;
+        let of_system = || tls::system_roots(&Environment::of_process());
+        let is_verified = route.cluster.insecure_skip_tls_verify.is_none();
+        is_verified.then(|| route.authorities.clone().unwrap_or_else(of_system))
+    }
+
+    /// What the server presented in its last handshake, if we refused that.
+    pub(crate) fn refused_chain(&self) -> Option<Certificates> {
+        self.pool.route.refused.lock().ok()?.clone()
+    }
+
+    /// What the server presents to a client that asks for `name`.
+    pub(crate) async fn peek(&self, name: &str) -> Handshake {
+        if !self.pool.route.server.is_tls() {
+            return Handshake::NotTried;
+        }
+        let connect = async {
+            let socket = connector::dial(&self.pool.route).await;
+            // The error of a proxy could quote its URL, which may hold a password.
+            socket
+                .map(TokioIo::new)
+                .map_err(|_| "it could not be connected to".to_owned())
+        };
+        peek::over(connect, name).await
+    }
+
+    /// Whether it is a pod's connection, made with its service account.
+    pub(crate) fn is_in_cluster(&self) -> bool {
+        self.kubectl == Kubectl::default()
+    }
+
+    /// kube's client on this connection, for a port-forward.
+    pub(crate) fn as_kube_client(&self) -> kube::Client {
+        let connection = self.clone();
+        let send = tower::service_fn(move |request: http::Request<kube::client::Body>| {
+            let connection = connection.clone();
+            async move { connection.send(request.map(|_| Vec::new())).await }
+        });
+        kube::Client::new(send, "default")
     }
 
     /// How many connections this pool has established.

@@ -25,6 +25,7 @@ pub(super) struct Route {
     pub(super) server_name: ServerName<'static>,
     pub(super) proxy: Option<Proxy>,
     pub(super) tls: ClientConfig,
+    pub(super) refused: tls::Refused,
     pub(super) authorities: Option<Vec<Vec<u8>>>,
     /// What an exec plugin with `provideClusterInfo` is told.
     pub(super) cluster: ExecAuthCluster,
@@ -62,9 +63,11 @@ impl Route {
         let pem = cluster.certificate_authority_data.as_deref();
         let authorities = pem.map(tls::certificates);
         let insecure = cluster.insecure_skip_tls_verify.is_some();
+        let refused = tls::Refused::default();
         Ok(Self {
             proxy: Proxy::choose(cluster.proxy_url.as_deref(), &server, environment, secrets)?,
-            tls: tls::config(authorities.clone(), insecure, environment)?,
+            tls: tls::config(authorities.clone(), insecure, environment, refused.clone())?,
+            refused,
             server,
             server_name,
             authorities,

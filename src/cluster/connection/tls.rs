@@ -4,7 +4,7 @@
 //! `certificate-authority`, and an X.509 v1 client certificate.
 
 use std::path::Path;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
 use kube::client::ConfigExt;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -22,7 +22,8 @@ use super::environment::Environment;
 use super::error::{KeyError, Problem};
 use crate::pki::Presented;
 
-static PROVIDER: LazyLock<CryptoProvider> = LazyLock::new(crypto::aws_lc_rs::default_provider);
+pub(super) static PROVIDER: LazyLock<CryptoProvider> =
+    LazyLock::new(crypto::aws_lc_rs::default_provider);
 
 /// A client's certificate chain and key.
 pub(super) type Certificate = Arc<CertifiedKey>;
@@ -33,6 +34,7 @@ pub(super) fn config(
     authorities: Option<Vec<Vec<u8>>>,
     insecure: bool,
     environment: &Environment,
+    refused: Refused,
 ) -> Result<ClientConfig, Problem> {
     // kube's TLS settings need a default provider. kube's client installs the same one.
     _ = PROVIDER.clone().install_default();
@@ -66,6 +68,7 @@ pub(super) fn config(
         trusted,
         roots,
         algorithms,
+        refused,
     };
     config
         .dangerous()
@@ -115,6 +118,13 @@ pub(super) fn explain(error: &Error, has_authority: bool) -> String {
              that very certificate"
                 .into()
         }
+        // rustls would give the dates as UNIX timestamps.
+        Error::InvalidCertificate(CertificateError::ExpiredContext { .. }) => {
+            "its certificate has expired".into()
+        }
+        Error::InvalidCertificate(CertificateError::NotValidYetContext { .. }) => {
+            "its certificate is not valid yet".into()
+        }
         Error::InvalidCertificate(cause) => format!("its certificate is refused: {cause}"),
         Error::AlertReceived(alert) => format!("it refused the handshake ({alert:?})"),
         Error::InvalidMessage(_) => "it does not speak TLS".into(),
@@ -129,6 +139,31 @@ struct Verifier {
     trusted: Vec<Vec<u8>>,
     roots: RootCertStore,
     algorithms: WebPkiSupportedAlgorithms,
+    refused: Refused,
+}
+
+/// The chain that the server presented last, if we refused it.
+pub(super) type Refused = Arc<Mutex<Option<Vec<Vec<u8>>>>>;
+
+impl Verifier {
+    fn verify(
+        &self,
+        leaf: &CertificateDer<'_>,
+        chain: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        now: UnixTime,
+    ) -> Result<(), Error> {
+        let parsed = ParsedCertificate::try_from(leaf)?;
+        if self.trusted.iter().any(|der| der == leaf.as_ref()) {
+            verify_pinned(leaf, now)?;
+        } else {
+            let (roots, algorithms) = (&self.roots, self.algorithms.all);
+            client::verify_server_cert_signed_by_trust_anchor(
+                &parsed, roots, chain, now, algorithms,
+            )?;
+        }
+        client::verify_server_name(&parsed, name)
+    }
 }
 
 impl ServerCertVerifier for Verifier {
@@ -140,17 +175,16 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let parsed = ParsedCertificate::try_from(leaf)?;
-        if self.trusted.iter().any(|der| der == leaf.as_ref()) {
-            verify_pinned(leaf, now)?;
-        } else {
-            let (roots, algorithms) = (&self.roots, self.algorithms.all);
-            client::verify_server_cert_signed_by_trust_anchor(
-                &parsed, roots, chain, now, algorithms,
-            )?;
-        }
-        client::verify_server_name(&parsed, name)?;
-        Ok(ServerCertVerified::assertion())
+        let verified = self.verify(leaf, chain, name, now);
+        let presented = || {
+            std::iter::once(leaf)
+                .chain(chain)
+                .map(|der| der.to_vec())
+                .collect()
+        };
+        *self.refused.lock().unwrap_or_else(PoisonError::into_inner) =
+            verified.is_err().then(presented);
+        verified.map(|()| ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(

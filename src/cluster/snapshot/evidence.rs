@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -129,24 +130,30 @@ fn cluster_addresses(spec: core::ServiceSpec) -> Vec<String> {
 
 pub(super) async fn front_proxy(client: &Client) -> Result<FrontProxy, ApiError> {
     let path = "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication";
-    let data = client
-        .get::<core::ConfigMap>(path)
-        .await?
-        .data
-        .unwrap_or_default();
-    let text = |key: &str| data.get(key).map_or("", String::as_str);
-    let authorities = |key| pki::certificates_in(text(key).as_bytes());
-    let of_proxy = authorities("requestheader-client-ca-file");
-    let mut of_clients = authorities("client-ca-file").into_iter();
-    Ok(FrontProxy {
-        shares_client_ca: of_clients.any(|authority| pki::descends_from(&[authority], &of_proxy)),
+    Ok(front_proxy_in(&client.get(path).await?))
+}
+
+pub(crate) fn front_proxy_in(authentication: &core::ConfigMap) -> FrontProxy {
+    let text = |key: &str| {
+        authentication
+            .data
+            .as_ref()
+            .and_then(|data| data.get(key))
+            .map_or("", String::as_str)
+    };
+    let authorities = pki::certificates_in(text("requestheader-client-ca-file").as_bytes());
+    let mut of_clients = pki::certificates_in(text("client-ca-file").as_bytes()).into_iter();
+    FrontProxy {
+        shares_client_ca: of_clients
+            .any(|authority| pki::descends_from(&[authority], &authorities)),
         allowed_names: serde_json::from_str(text("requestheader-allowed-names"))
             .unwrap_or_default(),
-    })
+        authorities,
+    }
 }
 
 /// A token's secret is skipped while the reply is parsed.
-pub(super) async fn tokens(client: &Client) -> Result<Vec<Token>, ApiError> {
+pub(crate) async fn tokens(client: &Client) -> Result<Vec<Token>, ApiError> {
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "kebab-case")]
     struct Data {
@@ -154,15 +161,17 @@ pub(super) async fn tokens(client: &Client) -> Result<Vec<Token>, ApiError> {
         expiration: ByteString,
         auth_extra_groups: ByteString,
         usage_bootstrap_authentication: ByteString,
+        usage_bootstrap_signing: ByteString,
     }
     #[derive(Deserialize)]
     struct Secret {
+        metadata: ObjectMeta,
         #[serde(default)]
         data: Data,
     }
 
     let mut tokens = Vec::new();
-    let each = |Secret { data }| {
+    let each = |Secret { metadata, data }| {
         let text = |bytes: &ByteString| String::from_utf8_lossy(&bytes.0).into_owned();
         let groups = format!("{BOOTSTRAPPERS},{}", text(&data.auth_extra_groups));
         let groups = groups.split(',').filter(|group| !group.is_empty());
@@ -175,7 +184,16 @@ pub(super) async fn tokens(client: &Client) -> Result<Vec<Token>, ApiError> {
             &groups,
         );
         let authenticates = text(&data.usage_bootstrap_authentication) == "true";
-        tokens.extend(authenticates.then_some(Token { user, expires }));
+        tokens.extend(
+            authenticates.then_some(Token {
+                user,
+                expires,
+                may_sign: text(&data.usage_bootstrap_signing) == "true",
+                created: metadata
+                    .creation_timestamp
+                    .map_or(0, |time| time.0.as_second()),
+            }),
+        );
     };
     let query = "fieldSelector=type%3Dbootstrap.kubernetes.io%2Ftoken";
     let path = "/api/v1/namespaces/kube-system/secrets";

@@ -1,54 +1,76 @@
 //! Reads the requests that are in a cluster, and the evidence that their states call for.
 
-mod evidence;
+pub(crate) mod approvers;
+pub(super) mod evidence;
 pub(crate) mod pods;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::csr::{self, Csr};
-use super::{ApiError, Client, access, rbac, survey};
-use crate::model::existing::{Ambiguity, Existing, Issued, Snapshot};
+use super::{ApiError, Client, access, rbac, survey, trust};
+use crate::model::existing::{Ambiguity, Existing, Issued, Named, Snapshot};
 use crate::model::rbac::User;
 use crate::model::{Api, Defect, Outcome, Requester, words};
 use crate::pki::{self, Bundles, Pkcs10};
 
-/// The requests of those names, or all. It makes no review about a requester.
-pub(crate) async fn read(
-    client: &Client,
-    api: Api,
-    names: &BTreeSet<&str>,
-) -> Result<Snapshot, ApiError> {
+/// The requests that were named, and those of the nodes that were, or else all. It makes no review about a requester.
+pub(crate) async fn read(client: &Client, api: Api, wanted: &Named) -> Result<Snapshot, ApiError> {
     let now = client.now().as_second();
     let mut named = Vec::new();
-    for name in names {
+    for name in &wanted.requests {
         named.extend(csr::get(client, api, name).await?);
     }
-    let bundles = if named.iter().any(|csr| csr.outcome() == Outcome::Issued) {
+    let bundles = if wanted.requests.is_empty()
+        || !wanted.objects.is_empty()
+        || named.iter().any(|csr| csr.outcome() == Outcome::Issued)
+    {
         Some(survey::bundles(&client.optional()).await.0)
     } else {
         None
     };
-    let examined = |csr| existing(csr, api, now, bundles.as_ref());
+    let examined = |csr: &Csr| existing(csr, api, now, bundles.as_ref());
     let mut snapshot = Snapshot {
         now,
         requests: named.iter().map(examined).collect(),
         host: survey::host(client),
         ..Snapshot::default()
     };
+    let mut newest = HashMap::new();
     let each = |csr: Csr| {
-        if names.is_empty() {
-            snapshot.requests.push(existing(&csr, api, now, None));
+        trust::note_issued(&mut snapshot.issued_to_kubelets, &csr);
+        let read = existing(&csr, api, now, None);
+        if wanted.is_all()
+            || (wanted.node_of(&read).is_some() && !wanted.requests.contains(&read.name))
+        {
+            // Only the newest certificate for a subject is in use, so no other is examined.
+            if read.outcome == Outcome::Issued {
+                let subject = (
+                    read.request.signer.clone(),
+                    read.request.common_name.clone(),
+                    read.request.sans.clone(),
+                );
+                let is_newest = newest
+                    .get(&subject)
+                    .is_none_or(|(index, _): &(usize, Csr)| {
+                        read.waited <= snapshot.requests[*index].waited
+                    });
+                newest.extend(is_newest.then_some((subject, (snapshot.requests.len(), csr))));
+            }
+            snapshot.requests.push(read);
         } else if csr.outcome() != Outcome::Pending {
-            snapshot.others.push(existing(&csr, api, now, None));
+            snapshot.others.push(read);
         }
     };
     match csr::list_all(client, api, each).await {
         Ok(()) => {}
-        Err(error) if names.is_empty() => return Err(error),
+        Err(error) if wanted.is_all() => return Err(error),
         // Named requests can be explained without the others, which only show who is at work.
         Err(_) => snapshot.lacks_others = true,
     }
-    add_evidence(client, &mut snapshot, names.is_empty()).await;
+    for (index, csr) in newest.into_values() {
+        snapshot.requests[index] = examined(&csr);
+    }
+    add_evidence(client, &mut snapshot, wanted.is_all()).await;
     Ok(snapshot)
 }
 
@@ -111,7 +133,6 @@ async fn add_evidence(client: &Client, snapshot: &mut Snapshot, is_all: bool) {
     let is_pending = has(Outcome::Pending);
     let has_names = requests.iter().any(Existing::is_pending_with_sans);
     let is_open = is_pending || has(Outcome::Stalled);
-    let is_quiet = is_all && !is_open;
     let is_examined = requests.iter().any(|csr| csr.issued.is_some());
     let unissued = requests.iter().filter(|csr| csr.outcome != Outcome::Issued);
     let unissued: BTreeSet<_> = unissued.map(|csr| csr.name.as_str()).collect();
@@ -121,13 +142,10 @@ async fn add_evidence(client: &Client, snapshot: &mut Snapshot, is_all: bool) {
     let wanted = |name: &str| unissued.contains(name);
     let (events, rbac, nodes, api_server, tokens, rights, lease, services, front_proxy) = tokio::join!(
         read_if(!unissued.is_empty(), csr::events(&clients[0], wanted)),
-        read_if(
-            is_pending || is_quiet || is_examined,
-            rbac::read(&clients[1])
-        ),
+        read_if(is_pending || is_all || is_examined, rbac::read(&clients[1])),
         read_if(is_open, evidence::nodes(&clients[2])),
         read_if(is_pending, evidence::api_server_addresses(&clients[3])),
-        read_if(is_quiet, evidence::tokens(&clients[4])),
+        read_if(is_all, evidence::tokens(&clients[4])),
         read_if(is_open, access::controller_manager(&clients[5])),
         read_if(is_open, access::lease_lapsed(&clients[6], now)),
         read_if(has_names, evidence::services(&clients[7])),

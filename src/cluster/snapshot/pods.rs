@@ -14,7 +14,7 @@ use crate::pki::{self, trust_bundle};
 pub(crate) async fn read(
     client: &Client,
     server: &Server,
-    names: &BTreeSet<&str>,
+    names: &BTreeSet<String>,
 ) -> PodCertificates {
     let served = |kind: RequestKind| {
         let mut resources = server.resources.iter().copied();

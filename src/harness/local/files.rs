@@ -17,6 +17,8 @@ pub(super) const LOOPBACK: &[&str] = &["localhost", "127.0.0.1"];
 pub(super) struct Files<'a> {
     pub(super) folder: &'a Folder,
     pub(super) ca: &'a Authority,
+    /// The CA that is to replace it, in the simulation of a rotation.
+    pub(super) successor: Option<&'a Authority>,
 }
 
 impl Files<'_> {
@@ -38,7 +40,19 @@ impl Files<'_> {
             let both = self.ca.certificate_pem() + &signer.certificate_pem();
             self.folder.write("both-cas.crt", &both)?;
         }
+        if let Some(successor) = self.successor {
+            self.write_authority("new-ca", successor)?;
+            self.folder.write("both-cas.crt", &self.trusted_pem())?;
+        }
         Ok(())
+    }
+
+    fn trusted_pem(&self) -> String {
+        [self.ca]
+            .into_iter()
+            .chain(self.successor)
+            .map(Authority::certificate_pem)
+            .collect()
     }
 
     /// The kubeconfig of the controller manager, which the harness uses too.
@@ -73,7 +87,7 @@ impl Files<'_> {
     }
 
     fn write_kubeconfig(&self, name: &str, server: &str, login: &str) -> Result<PathBuf, Error> {
-        let ca = BASE64_STANDARD.encode(self.ca.certificate_pem());
+        let ca = BASE64_STANDARD.encode(self.trusted_pem());
         let text = format!(
             "\
 apiVersion: v1

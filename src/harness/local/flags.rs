@@ -56,7 +56,9 @@ impl Flags {
             flags.set("service-account-signing-key-file", "{dir}/sa.key");
         }
         match options.simulation {
-            Some(Simulation::SplitCa) => flags.set("client-ca-file", "{dir}/both-cas.crt"),
+            Some(Simulation::SplitCa | Simulation::CaRotation) => {
+                flags.set("client-ca-file", "{dir}/both-cas.crt")
+            }
             Some(Simulation::TlsProxy) => flags.set("token-auth-file", "{dir}/tokens.csv"),
             _ => {}
         }
@@ -75,6 +77,9 @@ impl Flags {
         ]);
         if minor < Minor(22) {
             flags.set("port", "0");
+        }
+        if options.simulation == Some(Simulation::CaRotation) {
+            flags.set("root-ca-file", "{dir}/both-cas.crt");
         }
         if !options.stock_rate_limits {
             flags.set("kube-api-qps", "1000");

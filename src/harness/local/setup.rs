@@ -102,6 +102,18 @@ pub(super) async fn signs(client: Client, request_pem: String) -> Attempt {
     Ok(false)
 }
 
+/// Publishes the server's address and CA for joining nodes, as kubeadm does.
+pub(super) async fn publish_cluster_info(client: Client, server: String, ca: String) -> Attempt {
+    let ca = BASE64_STANDARD.encode(ca);
+    let kubeconfig = format!(
+        "apiVersion: v1\nkind: Config\nclusters:\n- name: \"\"\n  cluster:\n    server: {server}\n    certificate-authority-data: {ca}\n"
+    );
+    let map = json!({"metadata": {"name": "cluster-info"}, "data": {"kubeconfig": kubeconfig}});
+    ensure(&client, "/api/v1/namespaces/kube-public/configmaps", &map)
+        .await
+        .map(|()| true)
+}
+
 fn binding(name: &str, kind: &str, role: &str, group: &str) -> Value {
     let api = "rbac.authorization.k8s.io";
     json!({

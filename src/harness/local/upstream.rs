@@ -29,7 +29,14 @@ pub(super) fn start(
     let port = chosen_port.unwrap_or(port);
     let mut cluster = LocalCluster::new(options, programs.release, port)?;
     let ca = Arc::new(made(Authority::new(Signals::OUR_CA))?);
+    let is_rotating = options.simulation == Some(Simulation::CaRotation);
+    let successor = made(
+        is_rotating
+            .then(|| Authority::new(Signals::OUR_CA))
+            .transpose(),
+    )?;
     let files = Files {
+        successor: successor.as_ref(),
         folder: &cluster.folder,
         ca: &ca,
     };
@@ -48,6 +55,13 @@ pub(super) fn start(
     cluster.wait(APISERVER, "/readyz", setup::is_ready)?;
     let populate = |client| setup::populate(client, options.simulation);
     cluster.wait(APISERVER, "the cluster's role bindings", populate)?;
+
+    if is_rotating {
+        let publish = |client| {
+            setup::publish_cluster_info(client, cluster.server.clone(), ca.certificate_pem())
+        };
+        cluster.wait(APISERVER, "cluster-info", publish)?;
+    }
 
     let minor = programs.controller_manager.minor;
     let flags = Flags::controller_manager(options, minor);

@@ -25,6 +25,9 @@ pub enum Simulation {
     NoSigner,
     /// `no-auto-approval`: kubelets may file requests, but nothing lets them be approved.
     NoAutoApproval,
+    /// `ca-rotation`: a rotation has begun. `new-ca.crt` is in every bundle but `cluster-info`, and
+    /// `ca.crt`, which has the same name, still signs.
+    CaRotation,
 }
 
 impl Simulation {
