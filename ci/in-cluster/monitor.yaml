@@ -1,4 +1,5 @@
-# Looks for stuck requests every ten minutes. Its role only reads, and it needs no other file here.
+# Written by ci/generate from the files in monitor/. It needs no other file here.
+# The monitor's namespace and account. Its roles only read, and cannot read Secrets.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -36,11 +37,27 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [extension-apiserver-authentication, kubeadm-config, microshift-version]
+    resourceNames:
+      [cluster-info, extension-apiserver-authentication, kube-root-ca.crt, kubeadm-config, kubelet-config, microshift-version]
     verbs: [get]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [kube-controller-manager]
+    verbs: [get]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
+    verbs: [list]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list]
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    verbs: [list]
+  # These show an approver that is not running, and whether metrics-server verifies kubelets.
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets]
+    verbs: [get, list]
+  - nonResourceURLs: [/metrics]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -56,6 +73,35 @@ subjects:
     name: csrprobe-monitor
     namespace: csrprobe-monitor
 ---
+# It asks for none of a pod's log, to see whether the API server can reach that pod's kubelet.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: csrprobe-monitor
+  namespace: kube-system
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: csrprobe-monitor
+  namespace: kube-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: csrprobe-monitor
+subjects:
+  - kind: ServiceAccount
+    name: csrprobe-monitor
+    namespace: csrprobe-monitor
+---
+# For a cluster without Prometheus: a Job every ten minutes, which fails if there is a fault.
 apiVersion: batch/v1
 kind: CronJob
 metadata:

@@ -1,6 +1,6 @@
 //! The requests that others have left in a cluster, and the evidence around them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
 
@@ -9,7 +9,6 @@ use super::outcome::Outcome;
 use super::properties::Requester;
 use super::rbac::{BOOTSTRAP_TOKEN, NODE, Rbac, User};
 use super::request::Request;
-use super::trust::IssuedToKubelets;
 
 /// What the user asked `explain` about. If both are empty, that is everything.
 #[derive(Default)]
@@ -66,6 +65,11 @@ pub(crate) struct Snapshot {
     /// Seconds since the controller manager renewed its Lease, if that has run out.
     pub(crate) lease_lapsed: Option<i64>,
 }
+
+/// The certificates that kubelets got last, while their requests exist. The key has the signer and the
+/// CN, and the value the time of approval and the DER chain.
+pub(crate) type IssuedToKubelets =
+    HashMap<(String, String), (Option<jiff::Timestamp>, Vec<Vec<u8>>)>;
 
 /// One request as it was read from the cluster.
 pub(crate) struct Existing {

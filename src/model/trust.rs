@@ -1,12 +1,10 @@
 //! The certificates that are in use, as they were read from a cluster and from files.
 
-use std::collections::HashMap;
-
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::existing::{FrontProxy, Token, TrustBundle};
+use super::existing::{FrontProxy, IssuedToKubelets, Token, TrustBundle};
 
 /// DER certificates: a chain with its leaf first, or a bundle of CAs.
 pub(crate) type Certificates = Vec<Vec<u8>>;
@@ -121,10 +119,6 @@ pub(crate) struct Kubelet {
     pub(crate) called: Option<Called>,
     pub(crate) presented: Handshake,
 }
-
-/// The certificates that kubelets got last, while their requests exist. The key has the signer and the
-/// CN, and the value the time of approval.
-pub(crate) type IssuedToKubelets = HashMap<(String, String), (Option<Timestamp>, Certificates)>;
 
 /// Why a node that has only a token and the server's address cannot join, as with `kubeadm join`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]

@@ -10,7 +10,7 @@ use crate::assessment::{Severity, Status};
 use crate::causes::topics::explain::RequestState;
 use crate::judge::Judgement;
 use crate::knowledge::Support;
-use crate::model::{Evidence, Outcome, words};
+use crate::model::{Evidence, Outcome, signer, words};
 use crate::trust::{State, TrustReport};
 
 /// Anyone who may create a request can make up signers, and each would be a new series.
@@ -39,9 +39,13 @@ impl Metrics {
         }
         let (mut signers, mut unsafe_count) = (IndexSet::new(), 0);
         for (finding, requests) in found.requests() {
-            let signer = match signers.insert_full(&requests.signer) {
-                (..MAX_SIGNERS, _) => requests.signer.as_str(),
-                _ => "other",
+            // Alerts go by the built-in signers' names, so made-up ones must not crowd those out.
+            let has_label = signer::BUILT_IN.contains(&requests.signer.as_str())
+                || signers.insert_full(&requests.signer).0 < MAX_SIGNERS;
+            let signer = if has_label {
+                requests.signer.as_str()
+            } else {
+                "other"
             };
             let state = requests.state.to_string();
             let labels = [

@@ -129,7 +129,10 @@ pub(super) fn table(page: &mut Page, links: &[Judged]) {
             State::Warning | State::Unknown => Tone::Doubtful,
             State::Works => Tone::Good,
         };
-        let presenters = together(members.iter().map(|link| &link.presenter), *kind);
+        let mut presenters = together(members.iter().map(|link| &link.presenter), *kind);
+        if *kind == LinkKind::KubeletLogin {
+            presenters += " (client)";
+        }
         let verifiers = together(members.iter().map(|link| &link.verifier), *kind);
         rows.push((
             tone,

@@ -252,7 +252,19 @@ fn gaps(
             format!("It could not be read: {failure}."),
         ));
     }
-    for unread in in_use.cluster.iter().flat_map(|cluster| &cluster.unread) {
+    let mut unread = in_use
+        .cluster
+        .as_ref()
+        .map_or(&[][..], |cluster| &cluster.unread);
+    if options.is_brief && unread.len() > MAX_LISTED {
+        let why = format!("{} kinds of object could not be read.", unread.len());
+        gaps.push(
+            NotChecked::optional("The certificates in use", why)
+                .how("`csrprobe trust` names each, with the permission that it needs."),
+        );
+        unread = &[];
+    }
+    for unread in unread {
         let gap = NotChecked::optional(
             unread.what,
             format!("They could not be read: {}.", unread.error),

@@ -90,11 +90,12 @@ impl Judge<'_> {
             .as_ref()
             .and_then(|verified| pki::describe(verified.as_ref().ok()?));
         // Without a chain it is not known which CA is in use, so a bundle lasts as long as its last one.
+        // A kubelet's link only borrows the pods' bundle, whose dates are judged there.
         let last_ca = || {
             trusted
                 .iter()
                 .max_by_key(|found| found.not_after)
-                .filter(|_| chain.is_empty())
+                .filter(|_| chain.is_empty() && link.kind != LinkKind::Kubelet)
         };
         let signing_ca = || {
             link.trusted?.iter().find(|der| {

@@ -27,7 +27,7 @@ pub(super) fn all(in_use: &InUse) -> Vec<Link<'_>> {
             cluster
                 .kubelets
                 .iter()
-                .flat_map(|kubelet| of_kubelet(kubelet, cluster)),
+                .flat_map(|kubelet| of_kubelet(kubelet, cluster, in_use)),
         );
         links.extend(cluster.backends.iter().map(of_backend));
     }
@@ -48,15 +48,15 @@ pub(super) fn api_server_chain(in_use: &InUse) -> Chain<'_> {
         .connection
         .as_ref()
         .and_then(|ours| ours.presented.chain());
-    let in_file = || {
-        let mut chains = in_use
-            .files
-            .certificates
-            .iter()
-            .map(|file| &file.certificates);
-        chains.find(|chain| pki::is_api_servers_own(chain, &[]))
-    };
-    presented.or_else(in_file).map(Vec::as_slice)
+    presented
+        .map(Vec::as_slice)
+        .or_else(|| api_server_file(in_use))
+}
+
+fn api_server_file(in_use: &InUse) -> Chain<'_> {
+    let files = in_use.files.certificates.iter();
+    let mut chains = files.map(|file| file.certificates.as_slice());
+    chains.find(|chain| pki::is_api_servers_own(chain, &[]))
 }
 
 fn of_connection<'a>(ours: &'a OurConnection, in_use: &'a InUse) -> Vec<Link<'a>> {
@@ -120,26 +120,62 @@ fn presenting<'a>(link: Link<'a>, handshake: &'a Handshake) -> Link<'a> {
     }
 }
 
-/// A client certificate, against the API server's published client CA or else a CA in the files.
+/// A client certificate, against the API server's client CA.
+///
+/// The API server only ever adds to the client CAs that it publishes, so one that it has dropped stays
+/// among them. A control-plane node's files therefore go first. Without those, a certificate is left
+/// unjudged if its CA seems to have been replaced.
 fn login<'a>(link: Link<'a>, chain: &'a [Vec<u8>], in_use: &'a InUse) -> Link<'a> {
-    let published = in_use
-        .cluster
-        .as_ref()
-        .and_then(|cluster| cluster.client_ca.as_deref());
-    let in_files = || {
-        let files = authority_files(chain, in_use);
-        let signing = files
-            .iter()
-            .find(|file| pki::descends_from(chain, &file.certificates));
-        Some(signing.or(files.first())?.certificates.as_slice())
+    let files = authority_files(chain, in_use);
+    let signing = files
+        .iter()
+        .find(|file| pki::descends_from(chain, &file.certificates));
+    let in_files = signing
+        .or(files.first())
+        .map(|file| file.certificates.as_slice());
+    let cluster = in_use.cluster.as_ref();
+    let link = Link {
+        chain: Some(chain),
+        use_as: Use::Client,
+        ..link
+    };
+    let (trusted, why) = match (
+        in_files,
+        cluster.and_then(|cluster| cluster.client_ca.as_deref()),
+    ) {
+        (Some(_), published) if published.is_none() || api_server_file(in_use).is_some() => {
+            (in_files, "")
+        }
+        (_, Some(published))
+            if pki::descends_from(chain, published)
+                && cluster.is_some_and(|cluster| is_from_replaced_ca(chain, cluster)) =>
+        {
+            (
+                None,
+                "Pods have another CA of its issuer's name, and the API server goes on publishing a client CA that it has dropped.",
+            )
+        }
+        (_, published) => (published, "The API server's client CA was not seen."),
     };
     Link {
-        chain: Some(chain),
-        trusted: published.or_else(in_files),
-        use_as: Use::Client,
-        gap: Gap::new("The API server's client CA was not seen.", FILES),
+        trusted,
+        gap: Gap::new(why, FILES),
         ..link
     }
+}
+
+fn is_from_replaced_ca(chain: &[Vec<u8>], cluster: &ClusterTrust) -> bool {
+    let current = cluster.pods_ca.as_deref().unwrap_or_default();
+    !pki::descends_from(chain, current) && has_issuers_name(chain, current)
+}
+
+fn has_issuers_name(chain: &[Vec<u8>], authorities: &[Vec<u8>]) -> bool {
+    let issuers: Vec<_> = chain
+        .iter()
+        .filter_map(|der| Some(pki::describe(der)?.issuer))
+        .collect();
+    let mut authorities = authorities.iter().filter_map(|der| pki::describe(der));
+    authorities.any(|found| found.is_ca && issuers.contains(&found.subject))
 }
 
 fn of_control_plane(cluster: &ClusterTrust) -> Vec<Link<'_>> {
@@ -224,7 +260,11 @@ fn of_control_plane(cluster: &ClusterTrust) -> Vec<Link<'_>> {
     links
 }
 
-fn of_kubelet<'a>(kubelet: &'a Kubelet, cluster: &'a ClusterTrust) -> Vec<Link<'a>> {
+fn of_kubelet<'a>(
+    kubelet: &'a Kubelet,
+    cluster: &'a ClusterTrust,
+    in_use: &'a InUse,
+) -> Vec<Link<'a>> {
     let new = |kind| Link {
         object: Some(format!("node/{}", kubelet.node)),
         ..Link::new(kind, API_SERVER, format!("kubelet {}", kubelet.node))
@@ -258,13 +298,10 @@ fn of_kubelet<'a>(kubelet: &'a Kubelet, cluster: &'a ClusterTrust) -> Vec<Link<'
         known,
         ..serving
     }];
-    links.extend(issued(signer::KUBELET_CLIENT).map(|chain| Link {
-        chain: Some(chain),
-        trusted: cluster.client_ca.as_deref(),
-        use_as: Use::Client,
-        gap: Gap::new("The API server's client CA was not seen.", FILES),
-        ..new(LinkKind::KubeletLogin)
-    }));
+    links.extend(
+        issued(signer::KUBELET_CLIENT)
+            .map(|chain| login(new(LinkKind::KubeletLogin), chain, in_use)),
+    );
     links
 }
 
@@ -450,18 +487,10 @@ fn of_file<'a>(file: &'a CertificateFile, in_use: &'a InUse) -> Vec<Link<'a>> {
 /// The files from which programs take their CAs, and that have a CA named like the chain's issuer.
 /// Other files, such as `ca-new.crt`, may only be kept there for a rotation.
 fn authority_files<'a>(chain: &[Vec<u8>], in_use: &'a InUse) -> Vec<&'a CertificateFile> {
-    let issuers: Vec<_> = chain
-        .iter()
-        .filter_map(|der| Some(pki::describe(der)?.issuer))
-        .collect();
-    let is_named_so = |der: &Vec<u8>| {
-        pki::describe(der).is_some_and(|found| found.is_ca && issuers.contains(&found.subject))
-    };
-    let files = in_use.files.certificates.iter();
+    let is_in_use =
+        |file: &&CertificateFile| file.path.ends_with("ca.crt") || file.path.ends_with("ca.pem");
+    let files = in_use.files.certificates.iter().filter(is_in_use);
     files
-        .filter(|file| {
-            (file.path.ends_with("ca.crt") || file.path.ends_with("ca.pem"))
-                && file.certificates.iter().any(is_named_so)
-        })
+        .filter(|file| has_issuers_name(chain, &file.certificates))
         .collect()
 }

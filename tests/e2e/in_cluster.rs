@@ -90,7 +90,8 @@ fn the_monitor_only_reads_and_fails_for_a_stuck_request() {
         let mut verbs = rules.flat_map(|rule| rule["verbs"].as_array().unwrap());
         assert!(verbs.all(|verb| verb == "get" || verb == "list"));
     }
-    let mut spec = manifests[4]["spec"]["jobTemplate"]["spec"]["template"]["spec"].take();
+    let mut spec =
+        manifests.last_mut().unwrap()["spec"]["jobTemplate"]["spec"]["template"]["spec"].take();
     let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}, "spec": spec});
     let pods = PODS.replace("csrprobe", "csrprobe-monitor");
     eventually(|| api.call("POST", &pods, &pod).ok());
@@ -100,12 +101,14 @@ fn the_monitor_only_reads_and_fails_for_a_stuck_request() {
     let node = "system:node:a system:nodes";
     scene.file(node, "csr-a", SERVING, "system:node:a 192.0.2.1");
     let ran = run_container(&scene.desk, &spec, &scene.cluster, &[]).exits(0);
-    // Its role cannot create access reviews, which is all that it may miss.
+    // Its role cannot create access reviews or read Secrets, which is all that it may miss.
     let ran = ran.says("kubectl --context YOUR-CONTEXT certificate approve csr-a");
     let gaps = crate::support::unwrapped(ran.stdout.split_once("Not checked").unwrap().1);
     assert!(
         gaps.split(" - ")
-            .all(|gap| gap.contains("subjectaccessreviews")),
+            .all(|gap| ["subjectaccessreviews", "secrets", "--connect"]
+                .iter()
+                .any(|how| gap.contains(how))),
         "{gaps}"
     );
     spec["containers"][0]["args"][2] = json!("0s");

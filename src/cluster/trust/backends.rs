@@ -13,7 +13,7 @@ use serde_json::Value;
 use strum::VariantArray;
 use tokio::time::Instant;
 
-use super::Depth;
+use super::depth::Depth;
 use crate::cluster::connection::peek;
 use crate::cluster::{ApiError, Client, escaped};
 use crate::model::trust::{Backend, BackendAddress, BackendKind, Called, Handshake, Unread};

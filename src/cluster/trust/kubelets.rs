@@ -8,12 +8,13 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::Depth;
+use super::depth::Depth;
 use crate::cluster::connection::peek;
 use crate::cluster::csr::Csr;
 use crate::cluster::{ApiError, Client, escaped};
+use crate::model::existing::IssuedToKubelets;
 use crate::model::signer;
-use crate::model::trust::{Called, Handshake, IssuedToKubelets, Kubelet, Unread};
+use crate::model::trust::{Called, Handshake, Kubelet, Unread};
 use crate::pki;
 
 /// The API server is asked to reach this many kubelets, and any that the user names.

@@ -1,6 +1,7 @@
 //! Reads the certificates that are in use in a cluster. It writes nothing, and reads no Secret.
 
 mod backends;
+mod depth;
 mod kubelets;
 
 use std::collections::BTreeSet;
@@ -13,37 +14,16 @@ use serde_json::Value;
 use super::snapshot::{evidence, pods};
 use super::survey::Server;
 use super::{ApiError, Client, csr};
+use crate::model::existing::IssuedToKubelets;
 use crate::model::trust::{
     Called, Certificates, ClusterInfo, ClusterTrust, DiscoveryFault, IN_CLUSTER_NAME,
-    IssuedToKubelets, OurConnection, Unread,
+    OurConnection, Unread,
 };
 use crate::model::words::excerpt;
 use crate::pki;
 
+pub(crate) use depth::Depth;
 pub(crate) use kubelets::note_issued;
-
-/// How far to look.
-#[derive(Clone, Copy)]
-pub(crate) struct Depth<'a> {
-    /// Make TLS handshakes with kubelets and webhooks.
-    pub(crate) connect: bool,
-    /// Only these objects, such as `node/a`. If there are none, all.
-    pub(crate) objects: &'a [String],
-}
-
-impl Depth<'_> {
-    fn covers_some(&self, kind: impl std::fmt::Display) -> bool {
-        self.objects.is_empty()
-            || self
-                .objects
-                .iter()
-                .any(|object| object.starts_with(&format!("{kind}/")))
-    }
-
-    fn covers(&self, kind: impl std::fmt::Display, name: &str) -> bool {
-        self.objects.is_empty() || self.objects.contains(&format!("{kind}/{name}"))
-    }
-}
 
 /// What our own connection shows, even if the API server could not be read for this `failure`.
 pub(crate) async fn our_connection(

@@ -1,11 +1,15 @@
 //! `--fail-after`, and the Prometheus text of `explain` and `run`.
 
+use std::io::{BufRead, BufReader};
 use std::process::Command;
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use crate::stand_in::project;
-use crate::support::{Ran, USER, plane};
+use crate::support::{Ran, USER, eventually, plane};
+use crate::trust::parties::Ca;
+use crate::trust::{YEAR, add_webhook};
 use crate::who_can::scene::{CLIENT, Scene, Wish, decide};
 
 /// The metrics of both commands, for a cluster with a hostile name and one that cannot be read.
@@ -13,7 +17,10 @@ fn metrics() -> (Scene, String) {
     let scene = Scene::new(plane().start().unwrap());
     let denied = Wish::new(CLIENT, "a").file(&scene.admin, "denied");
     decide(&scene.admin, &denied, "Denied").unwrap();
-    scene.run("explain --fail-after 0s").exits(0);
+    scene.run("explain --fail-after 0s").exits(1);
+    scene.unbind("local:approve-renewal");
+    let (ca, twin) = (Ca::new("ca", 10), Ca::new("ca", 3650));
+    let server = twin.server("127.0.0.1", YEAR);
     scene.grant("file", &["create csr"], &["mallory"]);
     let mallory = scene.api_of("mallory");
     for number in 0..25 {
@@ -21,7 +28,8 @@ fn metrics() -> (Scene, String) {
         wish.file(&mallory, &format!("r{number}"));
     }
     scene.run("explain --fail-after 10m").exits(0);
-    scene.run("explain --fail-after 0s").exits(1);
+    add_webhook(&scene, "aging", &server, &ca, "Ignore");
+    scene.run("explain --fail-after 10m").exits(1);
 
     let text = std::fs::read_to_string(scene.cluster.kubeconfig()).unwrap();
     let mut config: serde_json::Value = serde_saphyr::from_str(&text).unwrap();
@@ -54,6 +62,9 @@ fn metrics_cover_every_target_and_every_name_that_an_alert_uses() {
         r#"csrprobe_requests{ours,state="pending"} 25"#,
         r#"csrprobe_requests{ours,state="stalled"} 0"#,
         r#"csrprobe_stuck_requests{ours,state="pending",signer="other",cause="claims-another-identity"} 5"#,
+        r#"csrprobe_faulty_requests{ours,state="denied",signer="kubernetes.io/kube-apiserver-client",cause="approver-denies"} 1"#,
+        r#"csrprobe_trust_faults{ours,link="webhook",cause="ca-ends-soon"} 1"#,
+        r#"csrprobe_cluster_warnings{ours,cause="kubelet-binding-missing"} 1"#,
         "csrprobe_unsafe_requests{ours} 25",
         "csrprobe_explain_up{ours} 1",
         r#"csrprobe_explain_up{target="barred"} 0"#,
@@ -75,6 +86,49 @@ fn metrics_cover_every_target_and_every_name_that_an_alert_uses() {
 }
 
 #[test]
+fn a_missing_kubeconfig_still_gives_metrics_and_the_listener_recovers() {
+    let scene = Scene::new(plane().start().unwrap());
+    let path = scene.desk.path("later");
+    for command in ["explain", "trust"] {
+        let ran = scene
+            .desk
+            .run_on(&path, &format!("{command} --format prometheus"))
+            .exits(2);
+        ran.says(&format!("csrprobe_{command}_up{{target=\"unknown\"}} 0"));
+    }
+
+    let mut monitor = scene
+        .desk
+        .command("explain --listen 127.0.0.1:0 --interval 100ms --kubeconfig later")
+        .spawn()
+        .unwrap();
+    let mut notes = BufReader::new(monitor.stderr.take().unwrap()).lines();
+    let url = notes.next().unwrap().unwrap().replace("Serving ", "");
+    let scrape = |url: &str| {
+        let output = Command::new("curl")
+            .args(["--silent", "--fail", "--noproxy", "*", url])
+            .output();
+        Ran::from(output.unwrap())
+    };
+    scrape(&url).says(r#"csrprobe_explain_up{target="unknown"} 0"#);
+    scrape(&url.replace("metrics", "other")).exits(22);
+    std::fs::copy(scene.cluster.kubeconfig(), path).unwrap();
+    eventually(|| {
+        scrape(&url)
+            .stdout
+            .contains(r#"csrprobe_explain_up{target="csrprobe-local"} 1"#)
+            .then_some(())
+    });
+    let address = url.split('/').nth(2).unwrap();
+    scene
+        .run(&format!("explain --listen {address}"))
+        .exits(2)
+        .complains("cannot listen on");
+    kill_process(Pid::from_child(&monitor), Signal::TERM).unwrap();
+    assert_eq!(monitor.wait().unwrap().code(), Some(143));
+}
+
+#[test]
 #[ignore = "needs promtool"]
 fn promtool_takes_the_metrics_and_the_alerts_fire() {
     let (scene, text) = metrics();
@@ -87,6 +141,6 @@ fn promtool_takes_the_metrics_and_the_alerts_fire() {
         Ran::from(command.stdin(file.try_clone().unwrap()).output().unwrap()).exits(0)
     };
     promtool(&["check", "metrics"]);
-    promtool(&["check", "rules", "alerts.yaml"]).says("5 rules found");
+    promtool(&["check", "rules", "alerts.yaml"]).says("10 rules found");
     promtool(&["test", "rules", "alerts.test.yaml"]);
 }

@@ -61,8 +61,7 @@ fn the_job_reports_and_the_monitor_raises_alerts() {
     node.must(r#"run_kubelet --rotate-server-certificates; eventually eval 'kubectl get csr | grep Pending'
         kubectl get csr --field-selector spec.signerName=kubernetes.io/kubelet-serving --output name | xargs kubectl certificate deny
         make_ca other kubernetes
-        kubectl config --kubeconfig info set-cluster prod --server https://192.0.2.1 --certificate-authority other.crt --embed-certs
-        kubectl create configmap cluster-info --namespace kube-public --from-file kubeconfig=info --dry-run=client --output yaml | kubectl replace -f -"#);
+        publish_cluster_info other.crt"#);
     let fires = |alert: &str| {
         node.must(&format!(
             "eventually eval '{} | grep {alert}'",

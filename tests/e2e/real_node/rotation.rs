@@ -52,10 +52,6 @@ node_can_join() {
 # trust_in KUBECONFIG BUNDLE
 trust_in() { kubectl --kubeconfig "/etc/kubernetes/$1" config set-cluster \
   "$(kubectl --kubeconfig "/etc/kubernetes/$1" config get-clusters | tail -1)" --certificate-authority "$2" --embed-certs; }
-publish() {
-  kubectl config --kubeconfig info set-cluster prod --server https://192.0.2.1:443 --certificate-authority "$1" --embed-certs
-  as_root create configmap cluster-info --namespace kube-public --from-file kubeconfig=info --dry-run=client --output yaml | as_root replace -f -
-}
 pods_get() {
   run_component kube-controller-manager --root-ca-file "$PWD/$1" --cluster-signing-cert-file "$PWD/$2.crt" --cluster-signing-key-file "$PWD/$2.key"
 }
@@ -69,7 +65,7 @@ renew() {
 # This also ends the connections that were made before.
 restart() {
   run_component kube-apiserver; eventually as_root get --raw /readyz
-  run_kubelet; eventually eval 'openssl s_client -connect 192.0.2.1:10250 < /dev/null'
+  run_kubelet; eventually eval 'openssl s_client -connect 192.0.2.2:10250 < /dev/null'
 }
 "#;
 
@@ -161,12 +157,12 @@ fn at_each_step_exactly_what_was_predicted_stops_working() {
     cluster.must(
         "cp apiserver.{crt,key} $pki; trust_in scheduler.conf both.crt
         run_component kube-apiserver; eventually as_root get --raw /readyz
-        publish both.crt; pods_get both.crt new; pod_has both.crt",
+        phase bootstrap-token; pods_get both.crt new; pod_has both.crt",
     );
     cluster.step("--activate new.crt", "renew apiserver; restart", &[]);
 
     // The administrator, the kubelet and the API server's client certificate are forgotten.
-    cluster.must("for name in super-admin controller-manager scheduler; do renew $name.conf; done; publish new.crt
+    cluster.must("for name in super-admin controller-manager scheduler; do renew $name.conf; done; KUBECONFIG=/etc/kubernetes/super-admin.conf publish_cluster_info new.crt
         pods_get new.crt new; pod_has new.crt");
     let retire = "cp new.crt $pki/ca.crt; cp new.key $pki/ca.key
         for name in admin super-admin controller-manager scheduler kubelet; do trust_in $name.conf new.crt; done; restart";
