@@ -16,18 +16,10 @@ use crate::pki;
 
 const LARGEST_FILE: u64 = 4 << 20;
 const MAX_FILES: usize = 10_000;
-/// In a folder, only files with these extensions, or with none, are opened.
-const EXTENSIONS: [&str; 9] = [
-    "crt",
-    "cer",
-    "cert",
-    "pem",
-    "conf",
-    "config",
-    "kubeconfig",
-    "yaml",
-    "yml",
-];
+/// A file with one of these must hold a certificate.
+const CERTIFICATE_EXTENSIONS: [&str; 3] = ["crt", "cer", "cert"];
+/// In a folder, a file is also opened if it has one of these, or no extension.
+const OTHER_EXTENSIONS: [&str; 6] = ["pem", "conf", "config", "kubeconfig", "yaml", "yml"];
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum FilesError {
@@ -58,10 +50,9 @@ pub(crate) fn read(paths: &[PathBuf]) -> Result<Files, FilesError> {
                 .map_err(|error| (error.path().unwrap_or(path).to_owned(), error.to_string()))
                 .and_then(|entry| {
                     let is_wanted = entry.file_type().is_file()
-                        && entry
-                            .path()
-                            .extension()
-                            .is_none_or(|found| EXTENSIONS.iter().any(|known| found == *known));
+                        && (entry.path().extension().is_none()
+                            || has_extension(entry.path(), &CERTIFICATE_EXTENSIONS)
+                            || has_extension(entry.path(), &OTHER_EXTENSIONS));
                     if is_wanted && !seen.insert(entry.path().to_owned()) {
                         return Ok(true);
                     }
@@ -97,15 +88,21 @@ fn is_in_use(entry: &DirEntry) -> bool {
             || name.starts_with("kubeadm-upgraded-"))
 }
 
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    let found = path.extension().unwrap_or_default();
+    extensions
+        .iter()
+        .any(|known| found.eq_ignore_ascii_case(known))
+}
+
 /// Whether the file is one that `trust` reads.
 fn add(files: &mut Files, path: &Path, text: &str) -> bool {
     let name = path.display().to_string();
     let is_kubeconfig = text.contains("clusters") && text.contains("contexts");
     let added = if is_kubeconfig {
         kubeconfig(path, text).map(|found| files.kubeconfigs.push(found))
-    } else if text
-        .lines()
-        .any(|line| line == "-----BEGIN CERTIFICATE-----")
+    } else if has_extension(path, &CERTIFICATE_EXTENSIONS)
+        || (text.contains("-----BEGIN CERTIFICATE-----") && !has_extension(path, &["yaml", "yml"]))
     {
         let key = input::read_text(&path.with_extension("key"), LARGEST_FILE).unwrap_or_default();
         certificate_file(name.clone(), text, &key).map(|found| files.certificates.push(found))
@@ -137,7 +134,12 @@ fn certificate_file(path: String, pem: &str, key: &str) -> Result<CertificateFil
 }
 
 fn kubeconfig(path: &Path, text: &str) -> Result<KubeconfigFile, String> {
-    let config: Value = serde_saphyr::from_str(text).map_err(|_| "it is not valid YAML")?;
+    let config: Value = serde_saphyr::from_str(text).map_err(|error| {
+        let place = error
+            .location()
+            .map(|place| format!(" at line {}", place.line()));
+        format!("it is not valid YAML{}", place.unwrap_or_default())
+    })?;
     let entry = |kind: &str, name: &Value| {
         let entries = config[format!("{kind}s")]
             .as_array()

@@ -122,22 +122,23 @@ fn neither_explain_nor_run_lets_nodes_join_by_a_cluster_info_that_fails() {
 }
 
 #[test]
-fn a_ca_that_ends_in_ten_days_is_a_fault_in_every_command() {
+fn a_ca_that_ends_in_ten_days_is_a_fault_in_run_and_in_explain() {
     let (ca, desk) = (Ca::new("signer", 10), Desk::new());
     let [certificate, key] = [("ca.crt", ca.pem()), ("ca.key", ca.key_pem())]
         .map(|(name, pem)| desk.write(name, pem).display().to_string());
     let plane = plane()
         .controller_manager_arg(format!("--cluster-signing-cert-file={certificate}"))
         .controller_manager_arg(format!("--cluster-signing-key-file={key}"));
-    let scene = Scene::new(
-        plane
-            .controller_manager_arg(format!("--root-ca-file={certificate}"))
-            .start()
-            .unwrap(),
-    );
+    // The API server takes it for the front proxy's CA, and so publishes it.
+    let plane = plane.apiserver_arg(format!("--requestheader-client-ca-file={certificate}"));
+    let scene = Scene::new(plane.start().unwrap());
     scene
         .run("run --yes --only lifetime/v1/honoured --format json")
         .exits(1)
         .says("\"cause\": \"ca-ends-soon\"")
         .says("ends within 11 d");
+    scene
+        .run("explain --fail-after 1h")
+        .exits(1)
+        .says("The CA CN=signer");
 }

@@ -174,6 +174,17 @@ fn files_are_checked_against_each_other_and_no_plugin_runs() {
     assert!(!(json.stdout + &text.stdout).contains(&key.lines().nth(1).unwrap()[40..]));
     assert!(!desk.path("ran").exists());
 
+    desk.write(
+        "pasted/CA.PEM",
+        Ca::new("aging", 10).pem().replace('\n', " \r\n"),
+    );
+    desk.run("trust --files pasted")
+        .exits(1)
+        .says("The CA CN=aging");
+    desk.write("emptied/ca.crt", "");
+    desk.run("trust --files emptied")
+        .exits(3)
+        .says("it holds no PEM certificate");
     desk.write("broken/a.conf", "clusters: [\ncontexts: SECRET");
     let ran = desk
         .run("trust --files broken")
