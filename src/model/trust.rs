@@ -72,6 +72,8 @@ pub(crate) struct ClusterTrust {
     /// What the API server presents to a client that asks for `kubernetes.default.svc`.
     pub(crate) presented_to_pods: Handshake,
     pub(crate) pods_ca: Option<Certificates>,
+    /// Its ConfigMap was asked for, and does not exist.
+    pub(crate) lacks_pods_ca: bool,
     pub(crate) client_ca: Option<Certificates>,
     pub(crate) front_proxy: Option<FrontProxy>,
     pub(crate) cluster_info: Option<ClusterInfo>,

@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::judge::{Judge, Judged, State};
 use super::link::{Gap, Link, Use};
-use super::links;
 use super::rotation::{Forecast, Rotation};
+use super::{links, lookup};
 use crate::assessment::{Assessment, Checked, Finding, NotChecked, Severity, Subject};
 use crate::causes::topics::trust::{LINK, LinkCause, LinkFacts, LinkKind};
 use crate::causes::{Cause, Causes, Facts, Span};
@@ -66,7 +66,7 @@ pub(crate) fn assess(in_use: &InUse, options: &Options) -> TrustReport {
     let mut judged: Vec<_> = links.iter().map(|link| judge.judge(link)).collect();
     let mut undecided = Vec::new();
     if let Some(rotation) = options.rotation {
-        let forecasts = rotation.forecast(&links, links::api_server_chain(in_use));
+        let forecasts = rotation.forecast(&links, lookup::api_server_chain(in_use));
         judged
             .iter_mut()
             .zip(&forecasts)

@@ -3,6 +3,10 @@
 use crate::causes::topics::trust::{LinkCause, LinkKind};
 use crate::model::trust::Called;
 
+pub(super) const API_SERVER: &str = "the API server";
+pub(super) const FILES: &str =
+    "Run `csrprobe trust --files /etc/kubernetes` on a control-plane node.";
+
 #[derive(Clone, Default)]
 pub(super) struct Link<'a> {
     pub(super) kind: LinkKind,

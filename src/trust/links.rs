@@ -1,20 +1,18 @@
-//! Pairs each certificate that was seen with the CAs of whoever verifies it.
+//! Pairs each certificate that was seen in a cluster with the CAs of whoever verifies it.
 
-use super::link::{Gap, Link, Use};
+use super::file_links::{of_file, of_kubeconfigs};
+use super::link::{API_SERVER, FILES, Gap, Link, Use};
+use super::lookup::{is_a_kubelets_own, login};
 use crate::causes::topics::trust::{LinkCause, LinkKind};
 use crate::model::rbac::NODE;
 use crate::model::signer;
 use crate::model::trust::{
-    Backend, BackendAddress, BackendKind, Called, CertificateFile, ClusterTrust, Handshake,
-    IN_CLUSTER_NAME, InUse, Kubelet, OurConnection,
+    Backend, BackendAddress, BackendKind, Called, ClusterTrust, Handshake, IN_CLUSTER_NAME, InUse,
+    Kubelet, OurConnection,
 };
 use crate::pki;
 
-const API_SERVER: &str = "the API server";
 const CONNECT: &str = "--connect makes a TLS handshake with each.";
-const FILES: &str = "Run `csrprobe trust --files /etc/kubernetes` on a control-plane node.";
-
-type Chain<'a> = Option<&'a [Vec<u8>]>;
 
 pub(super) fn all(in_use: &InUse) -> Vec<Link<'_>> {
     let mut links = Vec::new();
@@ -40,23 +38,6 @@ pub(super) fn all(in_use: &InUse) -> Vec<Link<'_>> {
             .flat_map(|file| of_file(file, in_use)),
     );
     links
-}
-
-/// What the API server presents, or else what it would present from its files.
-pub(super) fn api_server_chain(in_use: &InUse) -> Chain<'_> {
-    let presented = in_use
-        .connection
-        .as_ref()
-        .and_then(|ours| ours.presented.chain());
-    presented
-        .map(Vec::as_slice)
-        .or_else(|| api_server_file(in_use))
-}
-
-fn api_server_file(in_use: &InUse) -> Chain<'_> {
-    let files = in_use.files.certificates.iter();
-    let mut chains = files.map(|file| file.certificates.as_slice());
-    chains.find(|chain| pki::is_api_servers_own(chain, &[]))
 }
 
 fn of_connection<'a>(ours: &'a OurConnection, in_use: &'a InUse) -> Vec<Link<'a>> {
@@ -120,64 +101,6 @@ fn presenting<'a>(link: Link<'a>, handshake: &'a Handshake) -> Link<'a> {
     }
 }
 
-/// A client certificate, against the API server's client CA.
-///
-/// The API server only ever adds to the client CAs that it publishes, so one that it has dropped stays
-/// among them. A control-plane node's files therefore go first. Without those, a certificate is left
-/// unjudged if its CA seems to have been replaced.
-fn login<'a>(link: Link<'a>, chain: &'a [Vec<u8>], in_use: &'a InUse) -> Link<'a> {
-    let files = authority_files(chain, in_use);
-    let signing = files
-        .iter()
-        .find(|file| pki::descends_from(chain, &file.certificates));
-    let in_files = signing
-        .or(files.first())
-        .map(|file| file.certificates.as_slice());
-    let cluster = in_use.cluster.as_ref();
-    let link = Link {
-        chain: Some(chain),
-        use_as: Use::Client,
-        ..link
-    };
-    let (trusted, why) = match (
-        in_files,
-        cluster.and_then(|cluster| cluster.client_ca.as_deref()),
-    ) {
-        (Some(_), published) if published.is_none() || api_server_file(in_use).is_some() => {
-            (in_files, "")
-        }
-        (_, Some(published))
-            if pki::descends_from(chain, published)
-                && cluster.is_some_and(|cluster| is_from_replaced_ca(chain, cluster)) =>
-        {
-            (
-                None,
-                "Pods have another CA of its issuer's name, and the API server goes on publishing a client CA that it has dropped.",
-            )
-        }
-        (_, published) => (published, "The API server's client CA was not seen."),
-    };
-    Link {
-        trusted,
-        gap: Gap::new(why, FILES),
-        ..link
-    }
-}
-
-fn is_from_replaced_ca(chain: &[Vec<u8>], cluster: &ClusterTrust) -> bool {
-    let current = cluster.pods_ca.as_deref().unwrap_or_default();
-    !pki::descends_from(chain, current) && has_issuers_name(chain, current)
-}
-
-fn has_issuers_name(chain: &[Vec<u8>], authorities: &[Vec<u8>]) -> bool {
-    let issuers: Vec<_> = chain
-        .iter()
-        .filter_map(|der| Some(pki::describe(der)?.issuer))
-        .collect();
-    let mut authorities = authorities.iter().filter_map(|der| pki::describe(der));
-    authorities.any(|found| found.is_ca && issuers.contains(&found.subject))
-}
-
 fn of_control_plane(cluster: &ClusterTrust) -> Vec<Link<'_>> {
     // What a load balancer presents says nothing of what pods and nodes get, who may not go through it.
     let own_cas: Vec<_> = cluster
@@ -203,6 +126,12 @@ fn of_control_plane(cluster: &ClusterTrust) -> Vec<Link<'_>> {
             // Pods connect to the Service's address, which the API server's flags decide.
             use_as: Use::Server(None),
             gap: unseen(),
+            ..Link::new(LinkKind::Pods, "pods", API_SERVER)
+        });
+    }
+    if cluster.lacks_pods_ca {
+        links.push(Link {
+            gap: Gap::new("The namespace default has no kube-root-ca.crt, which the controller manager publishes from 1.20.", ""),
             ..Link::new(LinkKind::Pods, "pods", API_SERVER)
         });
     }
@@ -305,16 +234,6 @@ fn of_kubelet<'a>(
     links
 }
 
-/// A kubelet that asks for no serving certificate makes itself a CA, named `HOST-ca@TIME`.
-fn is_a_kubelets_own(chain: &[Vec<u8>]) -> bool {
-    let leaf = chain.first().and_then(|der| pki::describe(der));
-    leaf.is_some_and(|leaf| {
-        leaf.issuer.contains("-ca@")
-            && !leaf.common_name.starts_with(NODE)
-            && leaf.common_name.contains('@')
-    })
-}
-
 fn of_backend(backend: &Backend) -> Link<'_> {
     let (kind, presenter) = match (backend.kind, &backend.webhook) {
         (BackendKind::ApiService, _) => (
@@ -365,132 +284,4 @@ fn of_backend(backend: &Backend) -> Link<'_> {
         gap,
         ..link
     }
-}
-
-fn of_kubeconfigs(in_use: &InUse) -> Vec<Link<'_>> {
-    let (mut links, api_server) = (Vec::new(), api_server_chain(in_use));
-    for kubeconfig in &in_use.files.kubeconfigs {
-        let file = Some(kubeconfig.path.as_str());
-        // Another name may lead to a load balancer, or to another API server with other SANs.
-        let is_this_server = in_use
-            .connection
-            .as_ref()
-            .is_none_or(|ours| ours.host == kubeconfig.host);
-        let is_loopback = ["127.0.0.1", "localhost", "[::1]"].contains(&kubeconfig.host.as_str());
-        links.push(Link {
-            file,
-            chain: api_server,
-            trusted: kubeconfig.authorities.as_deref(),
-            use_as: Use::Server(
-                Some(kubeconfig.host.clone()).filter(|_| is_this_server && !is_loopback),
-            ),
-            gap: Gap::new(
-                "The API server's certificate, or the kubeconfig's CA, was not seen.",
-                "Name the cluster with --kubeconfig, or add a control-plane node's files.",
-            ),
-            ..Link::new(LinkKind::Kubeconfig, &kubeconfig.path, API_SERVER)
-        });
-        links.extend(kubeconfig.client.iter().map(|client| {
-            let link = Link {
-                file,
-                known: mismatch(client),
-                ..Link::new(LinkKind::Login, API_SERVER, &kubeconfig.path)
-            };
-            login(link, &client.certificates, in_use)
-        }));
-    }
-    links
-}
-
-fn mismatch(file: &CertificateFile) -> Option<LinkCause> {
-    (file.key_fits == Some(false)).then_some(LinkCause::KeyMismatch)
-}
-
-fn of_file<'a>(file: &'a CertificateFile, in_use: &'a InUse) -> Vec<Link<'a>> {
-    let (path, certificates) = (file.path.as_str(), file.certificates.as_slice());
-    let Some(first) = pki::describe(&certificates[0]) else {
-        return Vec::new();
-    };
-    let new = |kind, verifier: &str, presenter: &str| Link {
-        file: Some(path),
-        known: mismatch(file),
-        ..Link::new(kind, verifier, presenter)
-    };
-    if first.is_ca {
-        // A node's copy of the cluster's CA must vouch for what the running API server presents.
-        let live = in_use
-            .connection
-            .as_ref()
-            .and_then(|ours| ours.presented.chain());
-        let is_its_issuer = |chain: &&Vec<Vec<u8>>| {
-            authority_files(chain, in_use)
-                .iter()
-                .any(|found| found.path == path)
-        };
-        let chain = live.filter(is_its_issuer).map(Vec::as_slice);
-        let presenter = if chain.is_some() {
-            API_SERVER
-        } else {
-            "its CAs"
-        };
-        return vec![Link {
-            chain,
-            trusted: Some(certificates),
-            ..new(LinkKind::File, path, presenter)
-        }];
-    }
-    if is_a_kubelets_own(certificates) {
-        // A kubelet that has since been issued a serving certificate leaves this file behind.
-        let is_replaced = in_use
-            .files
-            .certificates
-            .iter()
-            .any(|other| other.path.ends_with("kubelet-server-current.pem"));
-        let link = new(LinkKind::Kubelet, API_SERVER, path);
-        let link = Link {
-            chain: Some(certificates),
-            known: link.known.or(Some(LinkCause::KubeletSelfSigned)),
-            ..link
-        };
-        return Vec::from_iter((!is_replaced).then_some(link));
-    }
-    if first.common_name.starts_with(NODE) && !first.may_serve {
-        return vec![login(
-            new(LinkKind::KubeletLogin, API_SERVER, path),
-            certificates,
-            in_use,
-        )];
-    }
-
-    let leaf = |verifier: &str, trusted| Link {
-        chain: Some(certificates),
-        trusted,
-        ..new(LinkKind::File, verifier, path)
-    };
-    let authorities = authority_files(certificates, in_use);
-    let mut links: Vec<_> = authorities
-        .iter()
-        .map(|authority| leaf(&authority.path, Some(&authority.certificates[..])))
-        .collect();
-    if links.is_empty() {
-        links.push(Link {
-            gap: Gap::new(
-                "Its CA is not among the files, so only its dates were checked.",
-                "Add the folder that has its CA.",
-            ),
-            ..leaf("its peers", None)
-        });
-    }
-    links
-}
-
-/// The files from which programs take their CAs, and that have a CA named like the chain's issuer.
-/// Other files, such as `ca-new.crt`, may only be kept there for a rotation.
-fn authority_files<'a>(chain: &[Vec<u8>], in_use: &'a InUse) -> Vec<&'a CertificateFile> {
-    let is_in_use =
-        |file: &&CertificateFile| file.path.ends_with("ca.crt") || file.path.ends_with("ca.pem");
-    let files = in_use.files.certificates.iter().filter(is_in_use);
-    files
-        .filter(|file| has_issuers_name(chain, &file.certificates))
-        .collect()
 }

@@ -4,9 +4,11 @@
 //! from what was read, `judge` says how each fares, and `rotation` how it would fare with other CAs.
 
 mod assess;
+mod file_links;
 mod judge;
 mod link;
 mod links;
+mod lookup;
 mod rotation;
 
 pub(crate) use assess::{Details, Options, TrustReport, assess, refusal};

@@ -75,8 +75,8 @@ fn outgoing(new: &[Vec<u8>], links: &[Link], api_server: Option<&[Vec<u8>]>) -> 
 fn on_activation(link: &Link, new: &[Vec<u8>], outgoing: &[Vec<u8>]) -> Forecast {
     // A kubelet's link only borrows the pods' CA, which has a link of its own.
     let Some(trusted) = link.trusted.filter(|_| link.kind != LinkKind::Kubelet) else {
-        let is_of_cluster =
-            [LinkKind::Kubeconfig, LinkKind::Login].contains(&link.kind) && link.known.is_none();
+        // A client keeps the certificate that it has, so only the server's side is in question.
+        let is_of_cluster = link.kind == LinkKind::Kubeconfig && link.known.is_none();
         return if is_of_cluster {
             Forecast::Unknown
         } else {

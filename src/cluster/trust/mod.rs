@@ -139,6 +139,7 @@ pub(crate) async fn read_beside_requests(client: &Client, depth: Depth<'_>) -> C
         .and_then(|map| yaml_in::<Value>(&map, "kubelet"));
     ClusterTrust {
         presented_to_pods,
+        lacks_pods_ca: matches!(pods_ca, Ok(None)),
         pods_ca: pods_ca.ok().flatten(),
         client_ca: authentication
             .as_ref()

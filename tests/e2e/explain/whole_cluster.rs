@@ -129,6 +129,7 @@ fn a_ca_that_ends_in_ten_days_is_a_fault_in_run_and_in_explain() {
     let plane = plane()
         .controller_manager_arg(format!("--cluster-signing-cert-file={certificate}"))
         .controller_manager_arg(format!("--cluster-signing-key-file={key}"));
+    let plane = plane.controller_manager_arg(format!("--root-ca-file={certificate}"));
     // The API server takes it for the front proxy's CA, and so publishes it.
     let plane = plane.apiserver_arg(format!("--requestheader-client-ca-file={certificate}"));
     let scene = Scene::new(plane.start().unwrap());

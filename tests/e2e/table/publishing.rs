@@ -122,6 +122,8 @@ fn generated_files_that_drift_are_found_and_mended() {
     let k0s = "reports/controllers/k0s-1.34.10.json";
     desk.write(k0s, std::fs::read(project(k0s)).unwrap());
     desk.write("docs/reference/causes.md", "");
+    desk.write("ci/in-cluster/monitor/access.yaml", "");
+    desk.write("ci/in-cluster/monitor/cronjob.yaml", "");
     desk.write(
         "README.md",
         "before\n<!-- table -->\nstale\n<!-- /table -->\nafter\n",
