@@ -7,7 +7,7 @@
 # These are used if your repository has them:
 #
 #   .csrprobe/kind.yaml   a kind configuration that sets the cluster up like yours
-#   .csrprobe/baselines/  the differences that you accept, such as kind-v1.34.3.toml
+#   .csrprobe/baselines/  the differences that you accept, such as kind-v1.37.0.toml
 name: csrprobe
 
 on:
@@ -26,7 +26,7 @@ defaults:
 env:
   CSRPROBE_GIT: ${{ vars.CSRPROBE_GIT }}
   CSRPROBE_REV: ${{ vars.CSRPROBE_REV }}
-  KIND_RELEASE: https://github.com/kubernetes-sigs/kind/releases/download/v0.31.0
+  KIND_RELEASE: https://github.com/kubernetes-sigs/kind/releases/download/v0.33.0
 
 jobs:
   tools:
@@ -65,12 +65,12 @@ jobs:
       matrix:
         # The notes of each kind release list the images that were built for it.
         include:
-          - version: v1.34.3
-            digest: sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48
-          - version: v1.33.7
-            digest: sha256:d26ef333bdb2cbe9862a0f7c3803ecc7b4303d8cea8e814b481b09949d353040
-          - version: v1.32.11
-            digest: sha256:5fc52d52a7b9574015299724bd68f183702956aa4a2116ae75a63cb574b35af8
+          - version: v1.37.0
+            digest: sha256:a1ed56cfb0e7b93589bdf97c8cd566405a265939e3620fc4f5de89adff580ae5
+          - version: v1.36.4
+            digest: sha256:099e049362a1526b2db71494e1947aae99bd16290d7c895f2b7ea312e3cbfaed
+          - version: v1.35.8
+            digest: sha256:07b2536e30b803ed61d1677a79df6115f798ce64c80f9e22f6ed45afd09323c0
     env:
       IMAGE: kindest/node:${{ matrix.version }}@${{ matrix.digest }}
       SUITE: standard

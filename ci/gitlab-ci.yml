@@ -7,7 +7,7 @@
 # These are used if your repository has them:
 #
 #   .csrprobe/kind.yaml   a kind configuration that sets the cluster up like yours, without `networking`
-#   .csrprobe/baselines/  the differences that you accept, such as kind-v1.34.3.toml
+#   .csrprobe/baselines/  the differences that you accept, such as kind-v1.37.0.toml
 #
 # The runner must allow privileged containers, as for any Docker-in-Docker job.
 
@@ -16,7 +16,7 @@ csrprobe-tools:
   needs: []
   image: rust:1.95-trixie
   variables:
-    KIND_RELEASE: https://github.com/kubernetes-sigs/kind/releases/download/v0.31.0
+    KIND_RELEASE: https://github.com/kubernetes-sigs/kind/releases/download/v0.33.0
   cache:
     key: csrprobe-tools
     paths: [csrprobe-tools]
@@ -48,9 +48,9 @@ csrprobe:
     # The notes of each kind release list the images that were built for it.
     matrix:
       - IMAGE:
-          - kindest/node:v1.34.3@sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48
-          - kindest/node:v1.33.7@sha256:d26ef333bdb2cbe9862a0f7c3803ecc7b4303d8cea8e814b481b09949d353040
-          - kindest/node:v1.32.11@sha256:5fc52d52a7b9574015299724bd68f183702956aa4a2116ae75a63cb574b35af8
+          - kindest/node:v1.37.0@sha256:a1ed56cfb0e7b93589bdf97c8cd566405a265939e3620fc4f5de89adff580ae5
+          - kindest/node:v1.36.4@sha256:099e049362a1526b2db71494e1947aae99bd16290d7c895f2b7ea312e3cbfaed
+          - kindest/node:v1.35.8@sha256:07b2536e30b803ed61d1677a79df6115f798ce64c80f9e22f6ed45afd09323c0
   variables:
     SUITE: standard
     ENGINE_HOST: docker

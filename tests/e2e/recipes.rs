@@ -31,7 +31,7 @@ fn each_version_is_tested_held_to_its_baseline_and_compared() {
         .unwrap();
     let (healthy, sick) = (hand_out(healthy.kubeconfig()), hand_out(sick.kubeconfig()));
     let kind = Kind::new(&format!(
-        "case \"$*\" in *:v1.34.*) {healthy};; *:v1.33.*) {sick};; *) {NO_SUCH_IMAGE};; esac"
+        "case \"$*\" in *:v1.37.*) {healthy};; *:v1.36.*) {sick};; *) {NO_SUCH_IMAGE};; esac"
     ));
     let mirror = kind_mirror(&kind.read("bin/kind"), &kind.read("bin/kind"));
 
@@ -51,8 +51,8 @@ fn each_version_is_tested_held_to_its_baseline_and_compared() {
             .read("step-summary")
             .contains(": 3 differences from upstream")
     );
-    let results = listing(&github.desk.path("artifacts/csrprobe-v1.33.7"));
-    assert_eq!(results, ["kind-v1.33.7.json", "kind-v1.33.7.xml"]);
+    let results = listing(&github.desk.path("artifacts/csrprobe-v1.36.4"));
+    assert_eq!(results, ["kind-v1.36.4.json", "kind-v1.36.4.xml"]);
     absent.last.exits(3).complains("failed to pull image");
     assert!(
         absent
@@ -72,13 +72,13 @@ fn each_version_is_tested_held_to_its_baseline_and_compared() {
     // The team accepts the differences, and adds a configuration.
     let accepted = bad
         .desk
-        .run("baseline csrprobe-results/kind-v1.33.7.json")
+        .run("baseline csrprobe-results/kind-v1.36.4.json")
         .exits(0)
         .stdout;
     let gitlab = team(GITLAB, &mirror);
     for runner in [&github, &gitlab] {
         runner.desk.write(
-            "repository/.csrprobe/baselines/kind-v1.33.7.toml",
+            "repository/.csrprobe/baselines/kind-v1.36.4.toml",
             &accepted,
         );
         runner.desk.write(
@@ -97,7 +97,7 @@ fn each_version_is_tested_held_to_its_baseline_and_compared() {
     good.last.exits(0).says(" ca-certificates ");
     assert!(
         good.desk
-            .read("csrprobe-results/kind-v1.34.3.xml")
+            .read("csrprobe-results/kind-v1.37.0.xml")
             .contains("<testcase")
     );
     bad.last.exits(0).says("no regression from the baseline");
