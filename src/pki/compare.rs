@@ -1,6 +1,6 @@
 //! Compares an issued certificate with its request.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use strum::VariantArray;
 use x509_parser::oid_registry::OID_X509_EXT_EXTENDED_KEY_USAGE;
@@ -125,9 +125,12 @@ pub(crate) fn examine(pem: &[u8], asked: &Asked, bundles: &Bundles) -> Issued {
         role: Role::Any,
     };
     let end_of = |authority: &X509Certificate| authority.validity().not_after.timestamp();
-    let mut root_end = None;
+    let (mut root_end, mut verdicts) = (None, BTreeMap::new());
     for (bundle, roots) in bundles {
-        let verified = verify(&chain, roots, wanted);
+        // On most clusters the bundles are all the same.
+        let verified = *verdicts
+            .entry(roots)
+            .or_insert_with(|| verify(&chain, roots, wanted));
         // A root that was renewed with its old key vouches for the chain too, and for longer.
         if let Some(root) = verified
             .ok()

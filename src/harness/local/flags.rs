@@ -196,7 +196,7 @@ impl Flags {
         Self(flags.into_iter().map(Into::into).collect())
     }
 
-    fn set(&mut self, flag: &str, value: &str) {
+    pub(super) fn set(&mut self, flag: &str, value: &str) {
         self.0.retain(|existing| name(existing) != flag);
         self.0.push(format!("--{flag}={value}"));
     }

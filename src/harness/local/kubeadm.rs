@@ -77,10 +77,10 @@ pub(super) fn start(
     let changes = Flags::apiserver_changes(options).for_our_etcd(minor);
     spawn(APISERVER, &changes)?;
     cluster.wait(APISERVER, "/readyz", setup::is_ready)?;
-    let flags = spawn(
-        CONTROLLER_MANAGER,
-        &Flags::controller_manager_changes(options, minor),
-    )?;
+    let mut changes = Flags::controller_manager_changes(options, minor);
+    // Run as root, it would otherwise make this folder in /usr/libexec.
+    changes.set("flex-volume-plugin-dir", "{dir}/flex-volumes");
+    let flags = spawn(CONTROLLER_MANAGER, &changes)?;
 
     let bind = |client| setup::make_admins(client, "kubeadm:cluster-admins");
     cluster.wait(APISERVER, "the administrators' role binding", bind)?;
