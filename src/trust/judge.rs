@@ -209,13 +209,11 @@ impl Judge<'_> {
         let is_leaf = ending.is_some() && ending == leaf;
         let has_ended = ending.is_some_and(|found| found.not_after.as_second() < self.now);
         let is_login = matches!(link.use_as, Use::Client);
-        match judged.chain_fault {
-            // The API server may have a CA of its own for kubelets.
-            Some(ChainFault::UnknownAuthority)
-                if link.kind == LinkKind::Kubelet && !is_refused && !has_ended =>
-            {
-                None
-            }
+        // The API server may have a CA of its own for kubelets.
+        let may_be_trusted = |fault: &ChainFault| {
+            *fault == ChainFault::UnknownAuthority && link.kind == LinkKind::Kubelet && !is_refused
+        };
+        match judged.chain_fault.filter(|fault| !may_be_trusted(fault)) {
             Some(ChainFault::UnknownAuthority) if !has_ended => Some(if is_login {
                 SignerNotAClientCa
             } else {
@@ -252,15 +250,17 @@ impl Judge<'_> {
             certificate.not_before.as_second(),
             certificate.not_after.as_second(),
         );
+        let is_backends = [LinkKind::Webhook, LinkKind::ApiService].contains(&kind);
+        // A caBundle may hold the server's own self-signed certificate.
         let is_renewed = rotates_its_cas(self.distribution)
             || certificate.common_name.starts_with(NODE)
-            || [LinkKind::Webhook, LinkKind::ApiService].contains(&kind) && is_leaf;
-        let longest_short_life = if is_renewed {
-            91 * DAY
-        } else if is_leaf {
-            2 * DAY
-        } else {
-            0
+            || is_backends && (is_leaf || !certificate.is_ca);
+        let longest_short_life = match (is_renewed, is_backends, is_leaf) {
+            (true, ..) => 91 * DAY,
+            // Some webhooks make themselves a new CA every week.
+            (_, true, _) => 8 * DAY,
+            (_, _, true) => 2 * DAY,
+            _ => 0,
         };
         let margin = if end - start <= longest_short_life {
             (end - start) / 10

@@ -68,7 +68,11 @@ fn a_webhook_is_broken_exactly_if_the_api_server_refuses_its_certificate() {
     let mut for_clients = params("server", &["127.0.0.1"], YEAR);
     for_clients.extended_key_usages = vec![rcgen::ExtendedKeyUsagePurpose::ClientAuth];
     let local = "127.0.0.1";
+    let weekly = Ca::of(params("weekly", &[], (-1, 6)));
+    let (itself, self_signed) = Ca::self_signed(params("server", &[local], (-61, 29)));
     let hooks = [
+        ("weekly-ca", weekly.server(local, (-1, 6)), &weekly, ""),
+        ("self-signed", self_signed, &itself, ""),
         ("sound", ca.server(local, YEAR), &ca, ""),
         ("short-lived", ca.server(local, (-1, 6)), &ca, ""),
         ("stale", twin.server(local, YEAR), &ca, "wrong-ca"),
@@ -125,7 +129,7 @@ fn a_webhook_is_broken_exactly_if_the_api_server_refuses_its_certificate() {
     );
     scene
         .run("trust")
-        .says("10 webhooks: No handshake was made. --connect");
+        .says("12 webhooks: No handshake was made. --connect");
 
     let faulty = hooks.iter().filter(|(.., cause)| !cause.is_empty());
     let mut expected: Vec<_> = faulty

@@ -50,6 +50,15 @@ impl Ca {
         Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
     }
 
+    /// A certificate that is no CA, and is its own issuer, as cert-manager's self-signed issuer makes.
+    pub fn self_signed(params: CertificateParams) -> (Self, Server) {
+        let key = KeyPair::generate().unwrap();
+        let copy = KeyPair::from_pem(&key.serialize_pem()).unwrap();
+        let issuer = CertifiedIssuer::self_signed(params, copy).unwrap();
+        let certificate = issuer.as_ref().clone();
+        (Self(issuer), Leaf { certificate, key }.serve())
+    }
+
     pub fn pem(&self) -> String {
         self.0.pem()
     }
